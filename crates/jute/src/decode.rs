@@ -74,7 +74,7 @@ macro_rules! prefixed {
 prefixed!([] &'a [u8], |input, len| input.take(len));
 prefixed!([] Bytes, |input, len| input.take_shared(len));
 prefixed!([] &'a str, |input, len| text(input, len));
-prefixed!([] String, |input, len| text(input, len).map(str::to_owned));
+prefixed!([] String, |input, len| java_text(input, len));
 prefixed!([] Strings, |input, count| Strings::read(input, count));
 prefixed!([T: Decode<'a>] Vec<T>, |input, count| items(input, count));
 prefixed!([T: Decode<'a> + Clone] Cow<'_, [T]>, |input, count| items(input, count).map(Cow::Owned));
@@ -83,6 +83,12 @@ prefixed!([K: Decode<'a> + Ord, V: Decode<'a>] BTreeMap<K, V>, |input, count| en
 #[inline]
 fn text<'a>(input: &mut Reader<'a>, len: usize) -> Result<&'a str, DecodeError> {
     str::from_utf8(input.take(len)?).map_err(|_| DecodeError::InvalidUtf8)
+}
+
+/// Java's jute writes a character above U+FFFF as two surrogates of three bytes each, which is not UTF-8. No path
+/// can have one, so only owned strings need this.
+fn java_text(input: &mut Reader<'_>, len: usize) -> Result<String, DecodeError> {
+    cesu8::from_cesu8(input.take(len)?).map(Cow::into_owned).map_err(|_| DecodeError::InvalidUtf8)
 }
 
 fn items<'a, T: Decode<'a>>(input: &mut Reader<'a>, count: usize) -> Result<Vec<T>, DecodeError> {
