@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::server::{Parts, Peer};
-use crate::{Ensemble, Installation, Java, Port, Scratch, Server, Version, version};
+use crate::{Ensemble, Installation, Java, Port, Proxy, Scratch, Server, Version, version};
 
 /// The `digest` credentials of every test server's super user.
 pub const SUPER_AUTH: &str = "super:super-secret";
@@ -51,6 +51,7 @@ pub struct Builder {
     full_speed: bool,
     observers: usize,
     spares: usize,
+    proxied_links: bool,
     installation: Option<Installation>,
 }
 
@@ -71,6 +72,7 @@ impl Default for Builder {
             full_speed: false,
             observers: 0,
             spares: 0,
+            proxied_links: false,
             installation: None,
         }
     }
@@ -165,6 +167,13 @@ impl Builder {
         self
     }
 
+    /// Puts a proxy on the link from each member to each other as its leader: see [`Ensemble::link`]. Elections
+    /// go direct, as a member tells the others its own address for those. It does not go with reconfig.
+    pub fn proxied_links(mut self) -> Builder {
+        self.proxied_links = true;
+        self
+    }
+
     /// Starts a standalone server and waits until it serves.
     pub fn start(&self) -> Server {
         let server = self.prepare();
@@ -194,7 +203,11 @@ impl Builder {
                 (client, peer)
             })
             .collect();
-        let listed: String = peers[..size].iter().map(|(_, peer)| format!("{}\n", peer.line)).collect();
+        let listed: Vec<_> = peers[..size]
+            .iter()
+            .map(|(_, peer)| (peer.id, peer.ports[0].addr(), peer.line.clone()))
+            .collect();
+        let mut links = BTreeMap::new();
         let mut members: Vec<_> = peers
             .into_iter()
             .map(|(client, peer)| {
@@ -204,11 +217,20 @@ impl Builder {
                 } else {
                     String::new()
                 };
-                self.server(client, Some(peer), &format!("{listed}{own}\n"))
+                let mut lines = String::new();
+                for (id, quorum_port, line) in &listed {
+                    let mut reached_at = *quorum_port;
+                    if self.proxied_links && *id != peer.id {
+                        let proxy = links.entry((peer.id, *id)).or_insert(Proxy::for_members(*quorum_port));
+                        reached_at = proxy.addr();
+                    }
+                    lines += &(line.replace(&quorum_port.to_string(), &reached_at.to_string()) + "\n");
+                }
+                self.server(client, Some(peer), &format!("{lines}{own}\n"))
             })
             .collect();
         let spares = members.split_off(size);
-        Ensemble::new(members, spares)
+        Ensemble::new(members, spares, links)
     }
 
     fn server(&self, client: Port, peer: Option<Peer>, member_lines: &str) -> Server {

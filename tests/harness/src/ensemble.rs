@@ -1,8 +1,9 @@
 //! Several servers that form a quorum.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use crate::{Mode, Server, wait_for};
+use crate::{Direction, Mode, Proxy, Server, wait_for};
 
 /// A real ensemble. Clones are handles to the same servers.
 ///
@@ -12,11 +13,17 @@ use crate::{Mode, Server, wait_for};
 pub struct Ensemble {
     members: Vec<Server>,
     spares: Vec<Server>,
+    /// By the ids of the follower and the leader.
+    links: BTreeMap<(usize, usize), Proxy>,
 }
 
 impl Ensemble {
-    pub(crate) fn new(members: Vec<Server>, spares: Vec<Server>) -> Ensemble {
-        Ensemble { members, spares }
+    pub(crate) fn new(
+        members: Vec<Server>,
+        spares: Vec<Server>,
+        links: BTreeMap<(usize, usize), Proxy>,
+    ) -> Ensemble {
+        Ensemble { members, spares, links }
     }
 
     /// Starts this many voters with the default settings, and waits until all serve.
@@ -61,6 +68,33 @@ impl Ensemble {
     /// The followers, once all members that are neither killed nor paused serve under one leader.
     pub fn followers(&self) -> Vec<&Server> {
         self.settled(Mode::Follower)
+    }
+
+    /// The proxy through which `follower` reaches `leader`, which is its server. To cut the link one way,
+    /// [stall](Proxy::stall) it. Needs [`crate::Builder::proxied_links`].
+    pub fn link(&self, follower: &Server, leader: &Server) -> &Proxy {
+        self.links.get(&(follower.id(), leader.id())).expect("the ensemble was built without `proxied_links`")
+    }
+
+    /// Has the followers see their links to `leader` close, while it hears silence. They elect another, and it
+    /// goes on serving for its `syncLimit`.
+    pub fn depose(&self, leader: &Server) {
+        let links = Vec::from_iter(
+            self.members.iter().filter(|m| m.id() != leader.id()).map(|m| self.link(m, leader)),
+        );
+        for link in &links {
+            link.stall_open(Direction::ToServer);
+            link.refuse();
+        }
+        links.iter().for_each(|link| link.cut_clients());
+    }
+
+    /// Ends every fault of the links between the members.
+    pub fn mend_links(&self) {
+        for link in self.links.values() {
+            link.release();
+            link.accept();
+        }
     }
 
     fn all(&self) -> impl Iterator<Item = &Server> {

@@ -6,6 +6,7 @@
 //! | A server to stop, or with other settings | [`Server::start`], [`Server::builder`] |
 //! | Several members | [`Ensemble::start`], [`Builder::start_ensemble`] |
 //! | Network faults, or a look at the wire | [`Proxy`] |
+//! | Faults between members | [`Builder::proxied_links`], [`Ensemble::link`] |
 //! | Apache's own clients | [`ZkCli`], [`Java`] |
 //! | Certificates, Kerberos | [`Authority`] and [`Builder::tls`], [`Kdc`] and [`Builder::kerberos`] |
 //! | A newer server | [`require_version!`], [`version`] |

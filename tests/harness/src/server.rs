@@ -31,7 +31,8 @@ pub(crate) struct Peer {
     pub id: usize,
     pub observer: bool,
     pub line: String,
-    _ports: [Port; 2],
+    /// For the quorum, and for elections.
+    pub ports: [Port; 2],
 }
 
 impl Peer {
@@ -40,7 +41,7 @@ impl Peer {
         let role = if observer { "observer" } else { "participant" };
         let client = if version().at_least(3, 5) { format!(";{client}") } else { String::new() };
         let line = format!("server.{id}={}:{}:{role}{client}", ports[0].addr(), ports[1].number());
-        Peer { id, observer, line, _ports: ports }
+        Peer { id, observer, line, ports }
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Link {
     /// `None` if the proxy only listens.
     server: Option<TcpStream>,
     lanes: [Lane; 2],
-    /// Set when the client speaks TLS or a four-letter word. Such bytes pass unseen by hooks.
+    /// Set when the client is a member, or speaks TLS or a four-letter word. Such bytes pass unseen by hooks.
     opaque: AtomicBool,
     client_open: AtomicBool,
     /// The requests that await a reply, by xid.
@@ -33,7 +33,12 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(number: usize, client: TcpStream, server: Option<TcpStream>) -> io::Result<Link> {
+    pub fn new(
+        number: usize,
+        client: TcpStream,
+        server: Option<TcpStream>,
+        opaque: bool,
+    ) -> io::Result<Link> {
         for stream in server.iter().chain([&client]) {
             stream.set_nodelay(true)?;
             stream.set_write_timeout(Some(WRITE_POLL))?;
@@ -43,7 +48,7 @@ impl Link {
             client,
             server,
             lanes: Default::default(),
-            opaque: AtomicBool::new(false),
+            opaque: AtomicBool::new(opaque),
             client_open: AtomicBool::new(true),
             requests: Mutex::default(),
         })
@@ -65,6 +70,11 @@ impl Link {
 
     pub fn is_open(&self) -> bool {
         self.client_open.load(Ordering::SeqCst)
+    }
+
+    pub fn close_client(&self) {
+        // This fails only on a socket that the other end has already closed.
+        let _ = self.client.shutdown(Shutdown::Both);
     }
 
     pub fn close(&self, reset: bool) {

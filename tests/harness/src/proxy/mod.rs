@@ -45,6 +45,8 @@ enum Admission {
 
 struct State {
     target: SocketAddr,
+    /// Whether the target is a member's quorum port.
+    is_for_members: bool,
     admission: Admission,
     stalled: [bool; 2],
     delay: [Duration; 2],
@@ -105,8 +107,18 @@ impl Trigger {
 impl Proxy {
     /// Starts a proxy for `target` on a port of its own.
     pub fn start(target: SocketAddr) -> Proxy {
+        Proxy::new(target, false)
+    }
+
+    /// A proxy for a member's quorum port. Rules and the log do not see its traffic.
+    pub(crate) fn for_members(target: SocketAddr) -> Proxy {
+        Proxy::new(target, true)
+    }
+
+    fn new(target: SocketAddr, is_for_members: bool) -> Proxy {
         let state = State {
             target,
+            is_for_members,
             admission: Admission::Forward,
             stalled: [false; 2],
             delay: [Duration::ZERO; 2],
@@ -169,6 +181,14 @@ impl Proxy {
     /// As [`Proxy::cut`], but clients get a TCP reset.
     pub fn reset(&self) {
         self.0.shared.links().iter().for_each(|link| link.close(true));
+    }
+
+    /// Closes every open connection on the client's side alone. The server hears silence until
+    /// [`Proxy::release`].
+    pub fn cut_clients(&self) {
+        self.stall_open(Direction::ToServer);
+        self.stall_open(Direction::ToClient);
+        self.0.shared.links().iter().for_each(|link| link.close_client());
     }
 
     /// [`Proxy::refuse`], then [`Proxy::cut`]: an outage that lasts until [`Proxy::accept`].
@@ -303,9 +323,21 @@ impl Drop for Owner {
     }
 }
 
+fn connect_when_listening(target: SocketAddr) -> Option<TcpStream> {
+    (0..100).find_map(|_| {
+        TcpStream::connect(target).inspect_err(|_| thread::sleep(Duration::from_millis(20))).ok()
+    })
+}
+
 impl Shared {
     fn serve(self: &Arc<Shared>, listener: &TcpListener, stop: &AtomicBool) {
         for client in listener.incoming().take_while(|_| !stop.load(Ordering::SeqCst)).flatten() {
+            // A follower tries again if a new leader does not listen yet, and gives up on one that hangs up.
+            let (target, is_for_members) = {
+                let state = lock(&self.state);
+                (state.target, state.is_for_members)
+            };
+            let early = is_for_members.then(|| connect_when_listening(target)).flatten();
             // Locked throughout, so that a connection which has been counted can also be cut and stalled.
             let mut state = lock(&self.state);
             let number = state.accepted;
@@ -313,13 +345,14 @@ impl Shared {
             let server = match state.admission {
                 Admission::Close => continue,
                 Admission::Silence => None,
+                Admission::Forward if early.is_some() => early,
                 Admission::Forward => match TcpStream::connect_timeout(&state.target, Duration::from_secs(5))
                 {
                     Ok(server) => Some(server),
                     Err(_) => continue,
                 },
             };
-            let Ok(link) = Link::new(number, client, server).map(Arc::new) else { continue };
+            let Ok(link) = Link::new(number, client, server, is_for_members).map(Arc::new) else { continue };
             for direction in [Direction::ToServer, Direction::ToClient] {
                 link.lane(direction).change(|queue| queue.stalled = state.stalled[direction as usize]);
             }
