@@ -4,28 +4,37 @@
 
 use std::time::Duration;
 
-use znode_client::recipes::Election;
+use znode_client::recipes::{Election, LockState};
 use znode_client::{Client, Result};
 
 const PATH: &str = "/znode-examples/election";
 
-/// What each instance of a service would do. It returns the fencing token of its term.
-async fn candidate(hosts: &str, id: &str) -> Result<i64> {
-    let client = Client::builder().renew_session(true).connect(hosts).await?;
-    let election = Election::new(&client, PATH);
+/// What each instance of a service would do: it runs `work` whenever it leads, until that ends.
+pub async fn lead<T>(election: &Election, id: &str, work: impl AsyncFn(i64) -> T) -> Result<T> {
     loop {
         let leadership = election.campaign(id).await?;
-        let token = leadership.token();
-        let work = async {
-            println!("{id} leads, with the token {token}");
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        };
-        // The work is dropped as soon as the lead is in doubt, before anyone else can have it.
-        match leadership.while_held(work).await {
-            Ok(()) => return client.close().await.map(|()| token),
-            Err(error) => println!("{id} stands again: {error}"),
+        // A term can outlast a doubt, and is given up only once it is lost.
+        while leadership.settled().await == LockState::Held {
+            // The work is dropped as soon as the lead is in doubt, before anyone else can have it.
+            match leadership.while_held(work(leadership.token())).await {
+                Ok(output) => return Ok(output),
+                Err(error) => println!("{id} has stopped: {error}"),
+            }
         }
     }
+}
+
+/// Returns the fencing token of its term.
+async fn candidate(hosts: &str, id: &str) -> Result<i64> {
+    let client = Client::builder().renew_session(true).connect(hosts).await?;
+    let work = async |token| {
+        println!("{id} leads, with the token {token}");
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        token
+    };
+    let token = lead(&Election::new(&client, PATH), id, work).await?;
+    client.close().await?;
+    Ok(token)
 }
 
 /// Returns the token of each candidate.

@@ -14,17 +14,17 @@ pub async fn run(hosts: &str) -> Result<Vec<u16>> {
     let _second = discovery.register(Instance::new("search", "10.0.0.2", 9002)).await?;
 
     let search = discovery.watch("search").await?;
-    let request = || {
-        let endpoint = search.pick()?.endpoint()?;
+    let request = || -> Result<Option<u16>> {
+        let Some(endpoint) = search.pick()?.and_then(|instance| instance.endpoint()) else { return Ok(None) };
         println!("a request goes to {endpoint}");
-        Some(endpoint.port())
+        Ok(Some(endpoint.port()))
     };
-    let mut ports = vec![request(), request()];
+    let mut ports = vec![request()?, request()?];
 
     println!("the first instance leaves");
     first.close().await?;
     search.cache().sync().await?;
-    ports.extend([request(), request()]);
+    ports.extend([request()?, request()?]);
 
     client.close().await?;
     Ok(ports.into_iter().flatten().collect())

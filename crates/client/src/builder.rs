@@ -9,13 +9,14 @@ use tracing::Instrument;
 use znode_proto::records::AuthRequest;
 use znode_proto::{frame, jute};
 
+use crate::chroot::Chroot;
 use crate::client::Shared;
 use crate::inbox::Inbox;
 use crate::net::{Connector, Driver};
 use crate::sasl::Mechanism;
 use crate::session::{Config, Session};
 use crate::state::Board;
-use crate::{Client, ConnectString, Error, ErrorKind, Host, Result, SessionTicket};
+use crate::{AclPolicy, Client, ConnectString, Error, ErrorKind, Host, Parents, Result, SessionTicket};
 
 /// The settings of a [`Client`].
 ///
@@ -40,6 +41,8 @@ pub struct Builder {
     max_queued_bytes: usize,
     watch_capacity: usize,
     follow_config: bool,
+    acls: AclPolicy,
+    parents: Option<Parents>,
 }
 
 impl Default for Builder {
@@ -52,6 +55,8 @@ impl Default for Builder {
             max_queued_bytes: 32 << 20,
             watch_capacity: 1 << 18,
             follow_config: false,
+            acls: AclPolicy::new(),
+            parents: None,
         }
     }
 }
@@ -98,14 +103,16 @@ impl Builder {
     }
 
     /// The deadline of every call, which [`Client::with_timeout`] overrides. By default a call waits
-    /// as long as its session may be alive.
+    /// as long as its session may be alive. In the recipes it bounds each call that waits only for the server,
+    /// such as `try_lock` or `release`, and not one that waits for another party, such as `lock`.
     pub fn request_timeout(mut self, timeout: Duration) -> Self {
         self.request_timeout = Some(timeout);
         self
     }
 
     /// Accepts a server that has lost its quorum and serves only reads. The client moves to a server
-    /// that takes writes as soon as there is one. A session that began read-only gets a new id then.
+    /// that takes writes as soon as there is one. A session that began read-only gets a new id then, and any
+    /// other goes on if the ensemble still has it.
     pub fn allow_read_only(mut self, allow: bool) -> Self {
         self.config.allow_read_only = allow;
         self
@@ -113,7 +120,7 @@ impl Builder {
 
     /// After an expiry, carries on in a new session with the same handles. Off by default.
     ///
-    /// Ephemeral nodes are gone then. Waiting calls and one-shot watches fail, watch streams get a
+    /// Ephemeral nodes are gone then: a session whose expiry was only presumed is closed first. Waiting calls and one-shot watches fail, watch streams get a
     /// [`Gap::NewSession`](crate::Gap::NewSession), and state streams show the expiry and the new id.
     pub fn renew_session(mut self, renew: bool) -> Self {
         self.config.renew = renew;
@@ -122,7 +129,8 @@ impl Builder {
 
     /// Takes over a session, with its ephemeral nodes, in place of starting one. Its watches and
     /// credentials do not come with it. The earlier owner must have [detached](Client::detach) or died,
-    /// or the two take the session from each other in turn.
+    /// or the two take the session from each other in turn. Ask for the same session timeout as it did: a new
+    /// leader goes by the first.
     pub fn resume(mut self, ticket: SessionTicket) -> Self {
         self.config.resume = Some(ticket);
         self
@@ -133,6 +141,19 @@ impl Builder {
         let body = jute::to_vec(&AuthRequest { kind: 0, scheme, auth: credential.as_ref() });
         // One too large even to encode is left empty, and refused by `connect`.
         self.config.credentials.push(body.unwrap_or_default().into());
+        self
+    }
+
+    /// The ACLs of the nodes that are created with none. By default those are open to all. The policy's paths
+    /// are below the chroot of the connect string.
+    pub fn acl_policy(mut self, policy: AclPolicy) -> Self {
+        self.acls = policy;
+        self
+    }
+
+    /// The kind of node that missing parents are created as, by every call and recipe.
+    pub fn parents(mut self, parents: Parents) -> Self {
+        self.parents = Some(parents);
         self
     }
 
@@ -209,9 +230,11 @@ impl Builder {
     pub async fn connect(&self, connect_string: &str) -> Result<Client> {
         let target: ConnectString = connect_string.parse()?;
         self.validate().map_err(|why| Error::new(ErrorKind::InvalidArgument, why))?;
+        let chroot = Chroot::new(target.chroot());
+        let acls = self.acls.clone().on_server(&chroot)?;
         let runtime = tokio::runtime::Handle::try_current()
             .map_err(|_| Error::new(ErrorKind::InvalidArgument, "connect must run inside a tokio runtime"))?;
-        let now = crate::now();
+        let now = crate::clock::now();
         let board = Arc::new(Board::new(now));
         let (report, connected) = oneshot::channel();
         let hosts = target.hosts().to_vec();
@@ -223,12 +246,13 @@ impl Builder {
             max_request: self.config.max_request,
             watch_capacity: self.watch_capacity,
             renews: self.config.renew,
+            closing: tokio::sync::watch::Sender::new(false),
         });
         let driver = Driver::new(session, shared.clone(), self.connector.clone(), self.mechanism.clone());
         let span = tracing::info_span!(parent: None, "zookeeper", hosts = %target);
         shared.runtime.spawn(driver.instrument(span.clone()));
         // From here on, dropping this future drops the last handle, which ends the task.
-        let client = Client::new(shared.clone(), target.chroot(), self.request_timeout);
+        let client = Client::new(shared.clone(), chroot, self.request_timeout, acls, self.parents);
         connected.await.unwrap_or_else(|_| Err(shared.end().into()))?;
         if self.follow_config {
             shared.runtime.spawn(client.config_follower().instrument(span));

@@ -1,20 +1,20 @@
 use std::borrow::Cow;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use znode_proto::multi::MultiOp;
 use znode_proto::records::{CreateRequest, CreateTtlRequest};
-use znode_proto::{Acl, CreateMode, Perms};
+use znode_proto::{Acl, CreateMode};
 
 use crate::chroot::Chroot;
 use crate::error::{ErrorKind, Fault};
+use crate::policy::{AclPolicy, OPEN};
 
 /// The server keeps a time to live in 40 bits.
 const MAX_TTL_MILLIS: u128 = (1 << 40) - 1;
 
-static OPEN: LazyLock<[Acl; 1]> = LazyLock::new(|| [Acl::anyone(Perms::ALL)]);
-
-/// The kind of node to create, and its ACL. The default is a persistent node that is open to all.
+/// The kind of node to create, and its ACL. The default is a persistent node with the ACL of the
+/// client's [policy](AclPolicy), which with no policy is open to all.
 ///
 /// ```
 /// use znode_client::{Acl, CreateOptions, Perms};
@@ -71,7 +71,7 @@ impl CreateOptions {
         self
     }
 
-    /// Sets the ACL. A node inherits nothing from its parent.
+    /// Sets the ACL, in place of the [policy](AclPolicy)'s. A node inherits nothing from its parent.
     pub fn acl(mut self, acl: impl Into<Arc<[Acl]>>) -> Self {
         self.acl = Some(acl.into());
         self
@@ -87,9 +87,20 @@ impl CreateOptions {
         self.life == Life::Ephemeral
     }
 
-    /// The ACL that the node gets.
+    /// The ACL that the node gets from a client with no [policy](AclPolicy).
     pub fn acl_entries(&self) -> &[Acl] {
         self.acl.as_deref().unwrap_or_else(|| &*OPEN)
+    }
+
+    /// The same kind of node with the ACL of `other`, or like it with none.
+    pub(crate) fn acl_of(self, other: &CreateOptions) -> Self {
+        CreateOptions { acl: other.acl.clone(), ..self }
+    }
+
+    /// The ACL that the node gets, whose path on the server is, or starts with, `path`.
+    pub(crate) fn acl_under<'a>(&'a self, policy: &'a AclPolicy, path: &str) -> &'a [Acl] {
+        let by_policy = || if self.sequential { policy.acl(&[path, "0"].concat()) } else { policy.acl(path) };
+        self.acl.as_deref().or_else(by_policy).unwrap_or_else(|| &*OPEN)
     }
 
     pub(crate) fn server_path<'a>(&self, chroot: &Chroot, path: &'a str) -> Result<Cow<'a, str>, Fault> {
@@ -97,11 +108,16 @@ impl CreateOptions {
     }
 
     /// The request, under the oldest opcode that makes this kind of node.
-    pub(crate) fn request<'a>(&'a self, path: &'a str, data: Option<&'a [u8]>) -> Result<MultiOp<'a>, Fault> {
+    pub(crate) fn request<'a>(
+        &'a self,
+        path: &'a str,
+        data: Option<&'a [u8]>,
+        policy: &'a AclPolicy,
+    ) -> Result<MultiOp<'a>, Fault> {
         let invalid = |why| Err(Fault::unsent(ErrorKind::InvalidArgument, why));
         let create = |plain, sequential| {
             let mode = if self.sequential { sequential } else { plain };
-            CreateRequest { path, data, acl: Cow::Borrowed(self.acl_entries()), mode }
+            CreateRequest { path, data, acl: Cow::Borrowed(self.acl_under(policy, path)), mode }
         };
         Ok(match self.life {
             Life::Persistent => {

@@ -145,7 +145,7 @@ pub struct Attempt {
 pub(crate) struct Fault {
     pub kind: ErrorKind,
     pub outcome: Outcome,
-    code: ErrorCode,
+    pub code: ErrorCode,
     detail: Option<Arc<String>>,
 }
 
@@ -255,6 +255,12 @@ impl Error {
 
     pub(crate) fn with_index(mut self, index: usize) -> Self {
         self.0.index = Some(index);
+        self
+    }
+
+    /// The error of an operation in a multi, as that of a call of its own.
+    pub(crate) fn of_call(mut self, op: OpCode) -> Self {
+        (self.0.op, self.0.index) = (Some(op), None);
         self
     }
 

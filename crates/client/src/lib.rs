@@ -5,14 +5,17 @@ pub mod blocking;
 mod builder;
 mod chroot;
 mod client;
+mod clock;
 mod create;
 mod data;
 mod ensemble;
 mod error;
 mod hosts;
 mod inbox;
+mod lease;
 mod multi;
 mod net;
+mod policy;
 #[cfg(feature = "recipes")]
 pub mod recipes;
 mod retry;
@@ -40,7 +43,9 @@ pub use crate::data::{Data, ToData};
 pub use crate::ensemble::{EnsembleConfig, Member, Reconfig};
 pub use crate::error::{Attempt, Error, ErrorKind, Outcome, Result};
 pub use crate::hosts::{ConnectString, Host};
+pub use crate::lease::SessionLease;
 pub use crate::multi::{Op, OpResult, Read, ReadResult};
+pub use crate::policy::{AclPolicy, Parents};
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub use crate::session::hostile::feed_session;
@@ -54,9 +59,4 @@ pub type Children = znode_proto::jute::Strings;
 /// Locks through poison: no critical section here leaves its data half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The time on tokio's clock, which tests can pause.
-fn now() -> std::time::Instant {
-    tokio::time::Instant::now().into_std()
 }

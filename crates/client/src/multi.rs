@@ -8,7 +8,7 @@ use znode_proto::records::{SetDataRequest, VersionRequest};
 
 use crate::chroot::Chroot;
 use crate::error::Fault;
-use crate::{ANY_VERSION, Children, CreateOptions, Data, Stat, ToData};
+use crate::{ANY_VERSION, AclPolicy, Children, CreateOptions, Data, Stat, ToData};
 
 /// One operation of a [`multi`](crate::Client::multi).
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -46,10 +46,15 @@ pub enum Op {
         /// The version that it must have, or [`ANY_VERSION`].
         version: i32,
     },
+    /// Changes nothing, and fails unless a node exists, whatever the chroot of the handle that sends it.
+    CheckAbsolute {
+        /// The node's path on the server.
+        path: String,
+    },
 }
 
 impl Op {
-    /// Creates a persistent node that is open to all.
+    /// Creates a persistent node, with the ACL of the client's [policy](AclPolicy).
     pub fn create(path: impl Into<String>, data: impl ToData) -> Self {
         Self::create_with(path, data, &CreateOptions::persistent())
     }
@@ -89,25 +94,28 @@ impl Op {
         let (Op::Create { path, .. }
         | Op::Set { path, .. }
         | Op::Delete { path, .. }
-        | Op::Check { path, .. }) = self;
+        | Op::Check { path, .. }
+        | Op::CheckAbsolute { path }) = self;
         path
     }
 
     pub(crate) fn server_path(&self, chroot: &Chroot) -> Result<Cow<'_, str>, Fault> {
         match self {
             Op::Create { path, options, .. } => options.server_path(chroot, path),
+            Op::CheckAbsolute { path } => Chroot::default().to_server(path),
             _ => chroot.to_server(self.path()),
         }
     }
 
-    pub(crate) fn request<'a>(&'a self, path: &'a str) -> Result<MultiOp<'a>, Fault> {
+    pub(crate) fn request<'a>(&'a self, path: &'a str, policy: &'a AclPolicy) -> Result<MultiOp<'a>, Fault> {
         Ok(match *self {
-            Op::Create { ref data, ref options, .. } => options.request(path, data.to_data())?,
+            Op::Create { ref data, ref options, .. } => options.request(path, data.to_data(), policy)?,
             Op::Set { ref data, version, .. } => {
                 MultiOp::SetData(SetDataRequest { path, data: data.to_data(), version })
             }
             Op::Delete { version, .. } => MultiOp::Delete(VersionRequest { path, version }),
             Op::Check { version, .. } => MultiOp::Check(VersionRequest { path, version }),
+            Op::CheckAbsolute { .. } => MultiOp::Check(VersionRequest { path, version: ANY_VERSION }),
         })
     }
 }

@@ -4,13 +4,14 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use futures_util::Stream;
 use secrecy::{ExposeSecret, SecretSlice};
-use tokio::sync::mpsc;
+use tokio::sync::futures::Notified;
+use tokio::sync::{Notify, mpsc};
 
 use crate::error::{ErrorKind, Fault, Outcome};
 use crate::stats::{Counters, Stats};
@@ -20,7 +21,8 @@ use crate::{Host, lock};
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 #[non_exhaustive]
 pub enum State {
-    /// The ensemble has answered recently enough that the session's ephemeral nodes cannot have expired.
+    /// A server has answered of late. That does not prove that the session lives, as a member can be cut off
+    /// from the leader: a [`SessionLease`](crate::SessionLease) does.
     Connected,
     /// Connected to a server that has lost its quorum: reads may be stale, and writes fail.
     ReadOnly,
@@ -143,6 +145,8 @@ pub(crate) struct Published {
     pub timeout: Duration,
     pub server: Option<SocketAddr>,
     pub hosts: Vec<Host>,
+    /// When the lease of the session in `status` ends.
+    pub lease_end: Option<Instant>,
     /// Why the client is over, once it is.
     pub end: Option<Fault>,
     streams: Vec<mpsc::UnboundedSender<Status>>,
@@ -153,10 +157,9 @@ pub(crate) struct Board {
     published: Mutex<Published>,
     pub counters: Counters,
     pub last_zxid: AtomicI64,
-    /// Set by the handles before the first ephemeral node is asked for.
-    pub has_ephemerals: AtomicBool,
-    /// When the state stops being certain, in microseconds after `base`.
-    lease: AtomicU64,
+    changed: Notify,
+    /// When the connection stops counting as alive, in microseconds after `base`.
+    silence_limit: AtomicU64,
     base: Instant,
 }
 
@@ -168,6 +171,7 @@ impl Board {
             timeout: Duration::ZERO,
             server: None,
             hosts: Vec::new(),
+            lease_end: None,
             end: None,
             streams: Vec::new(),
         };
@@ -175,8 +179,8 @@ impl Board {
             published: Mutex::new(published),
             counters: Counters::default(),
             last_zxid: AtomicI64::new(0),
-            has_ephemerals: AtomicBool::new(false),
-            lease: AtomicU64::new(0),
+            changed: Notify::new(),
+            silence_limit: AtomicU64::new(0),
             base: now,
         }
     }
@@ -197,6 +201,30 @@ impl Board {
         if published.end.is_some() {
             published.streams = Vec::new();
         }
+        drop(published);
+        self.changed.notify_waiters();
+    }
+
+    /// Ends at the first [`publish`](Self::publish) after this call.
+    pub fn changed(&self) -> Notified<'_> {
+        self.changed.notified()
+    }
+
+    /// Whether this session is connected, and within its lease.
+    pub fn has_lease(&self, session_id: i64, now: Instant) -> bool {
+        self.read(|published| {
+            published.status == Status { state: State::Connected, session_id }
+                && published.lease_end.is_some_and(|end| now < end)
+        })
+    }
+
+    /// Why this session is over, if it is.
+    pub fn end_of(&self, session_id: i64) -> Option<Fault> {
+        self.read(|published| {
+            let expired = || Fault::new(ErrorKind::SessionExpired, Outcome::NotSent);
+            let is_over = published.status.seen_from(session_id).state.is_ended();
+            is_over.then(|| published.end.clone().unwrap_or_else(expired))
+        })
     }
 
     /// Why the client is over.
@@ -205,16 +233,17 @@ impl Board {
         end.unwrap_or(Fault::new(ErrorKind::Closed, Outcome::NotSent))
     }
 
-    pub fn set_lease(&self, until: Instant) {
-        self.lease.store(until.saturating_duration_since(self.base).as_micros() as u64, Ordering::Relaxed);
+    pub fn set_silence_limit(&self, limit: Instant) {
+        let micros = limit.saturating_duration_since(self.base).as_micros() as u64;
+        self.silence_limit.store(micros, Ordering::Relaxed);
     }
 
     /// The status, checked against the clock: after the process was paused, the session's task may
     /// not have run yet.
     pub fn status(&self, now: Instant) -> Status {
         let mut status = self.read(|published| published.status);
-        let lease = Duration::from_micros(self.lease.load(Ordering::Relaxed));
-        if status.state.is_connected() && now.saturating_duration_since(self.base) > lease {
+        let limit = Duration::from_micros(self.silence_limit.load(Ordering::Relaxed));
+        if status.state.is_connected() && now.saturating_duration_since(self.base) > limit {
             status.state = State::Disconnected;
         }
         status

@@ -8,9 +8,9 @@ use super::engine::Engine;
 use super::{Iter, Watch, block_on};
 use crate::tree::{BulkOptions, Report, Walk, WalkOptions};
 use crate::{
-    Acl, Builder, Children, CreateOptions, Data, EnsembleConfig, Host, Identity, Op, OpResult, Read,
-    ReadResult, Reconfig, Result, SessionTicket, Stat, State, StateStream, Stats, Status, ToData,
-    WatchStream,
+    Acl, AclPolicy, Builder, Children, CreateOptions, Data, EnsembleConfig, Host, Identity, Op, OpResult,
+    Parents, Read, ReadResult, Reconfig, Result, SessionLease, SessionTicket, Stat, State, StateStream,
+    Stats, Status, ToData, WatchStream,
 };
 
 /// A handle to a ZooKeeper session whose calls block.
@@ -59,6 +59,17 @@ impl Client {
     #[must_use]
     pub fn with_timeout(&self, timeout: impl Into<Option<Duration>>) -> Client {
         self.view(self.0.with_timeout(timeout))
+    }
+
+    /// A handle to the same session with this policy in place of its own.
+    pub fn with_acl_policy(&self, policy: AclPolicy) -> Result<Client> {
+        self.0.with_acl_policy(policy).map(|view| self.view(view))
+    }
+
+    /// A handle to the same session that creates missing parents as this kind of node.
+    #[must_use]
+    pub fn with_parents(&self, parents: Parents) -> Client {
+        self.view(self.0.with_parents(parents))
     }
 
     /// A handle that acts only in the current session: see [`crate::Client::pin_session`].
@@ -114,6 +125,10 @@ impl Client {
         fn session_timeout() -> Duration;
         fn session_ticket() -> SessionTicket;
         fn renews_session() -> bool;
+        fn lease() -> SessionLease;
+        fn timeout() -> Option<Duration>;
+        fn default_acl(path: &str) -> Option<&[Acl]>;
+        fn parents() -> Option<Parents>;
         fn stats() -> Stats;
         fn hosts() -> Vec<Host>;
         fn set_hosts(hosts: &str) -> Result<()>;
@@ -151,6 +166,7 @@ impl Client {
 
     blocking! { "crate::Client";
         fn create_with_parents(path: &str, data: impl ToData, options: &CreateOptions) -> Result<String>;
+        fn ensure_parents(path: &str, options: &CreateOptions) -> Result<()>;
         fn ensure_path(path: &str, options: &CreateOptions) -> Result<()>;
         fn delete_tree(path: &str) -> Result<u64>;
         fn delete_tree_with(path: &str, options: &BulkOptions) -> Result<Report>;

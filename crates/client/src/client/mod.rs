@@ -11,12 +11,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
+
 use crate::chroot::Chroot;
 use crate::error::Fault;
 use crate::inbox::Inbox;
 use crate::session::Command;
 use crate::state::Board;
-use crate::{Builder, Error, Result};
+use crate::{Acl, AclPolicy, Builder, Error, Parents, Result};
 
 /// What the handles, the watchers and the session's task have in common.
 pub(crate) struct Shared {
@@ -26,6 +28,8 @@ pub(crate) struct Shared {
     pub max_request: usize,
     pub watch_capacity: usize,
     pub renews: bool,
+    /// Whether a close has been asked for. It waits until all receivers are gone.
+    pub closing: watch::Sender<bool>,
 }
 
 impl Shared {
@@ -53,6 +57,9 @@ struct View {
     timeout: Option<Duration>,
     /// The only session that this handle acts in; 0 for any.
     pin: i64,
+    /// With the server's paths.
+    acls: Arc<AclPolicy>,
+    parents: Option<Parents>,
 }
 
 /// A handle to a ZooKeeper session.
@@ -76,9 +83,16 @@ impl Client {
         Builder::default()
     }
 
-    pub(crate) fn new(shared: Arc<Shared>, chroot: &str, timeout: Option<Duration>) -> Self {
+    /// `acls` has the server's paths.
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        chroot: Chroot,
+        timeout: Option<Duration>,
+        acls: AclPolicy,
+        parents: Option<Parents>,
+    ) -> Self {
         let _owner = Some(Arc::new(Owner(shared.clone())));
-        Client(Arc::new(View { shared, _owner, chroot: Chroot::new(chroot), timeout, pin: 0 }))
+        Client(Arc::new(View { shared, _owner, chroot, timeout, pin: 0, acls: acls.into(), parents }))
     }
 
     fn view(&self, change: impl FnOnce(&mut View)) -> Client {
@@ -110,6 +124,38 @@ impl Client {
     #[must_use]
     pub fn with_timeout(&self, timeout: impl Into<Option<Duration>>) -> Client {
         self.view(|view| view.timeout = timeout.into())
+    }
+
+    /// The deadline of this handle's calls.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.0.timeout
+    }
+
+    /// A handle to the same session with this policy in place of its own: see [`Builder::acl_policy`].
+    pub fn with_acl_policy(&self, policy: AclPolicy) -> Result<Client> {
+        let acls = policy.on_server(&self.0.chroot)?.into();
+        Ok(self.view(|view| view.acls = acls))
+    }
+
+    /// The ACL that this handle's [policy](AclPolicy) has for a node, if it covers it.
+    pub fn default_acl(&self, path: &str) -> Option<&[Acl]> {
+        self.0.acls.acl(&self.0.chroot.to_server(path).ok()?)
+    }
+
+    pub(crate) fn acl_policy(&self) -> &AclPolicy {
+        &self.0.acls
+    }
+
+    /// A handle to the same session that creates missing parents as this kind of node, and so do the recipes
+    /// that it is given to.
+    #[must_use]
+    pub fn with_parents(&self, parents: Parents) -> Client {
+        self.view(|view| view.parents = Some(parents))
+    }
+
+    /// The kind of parents that was chosen for this handle, if one was.
+    pub fn parents(&self) -> Option<Parents> {
+        self.0.parents
     }
 
     /// A handle that acts only in the current session, even if the client

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use znode_proto::frame::Raw;
 use znode_proto::jute::{self, DecodeError, Encode, Reader};
-use znode_proto::multi::{self, Multi, MultiResult};
-use znode_proto::records::{GetDataResponse, NamesResponse, ReadRequest};
-use znode_proto::{ErrorCode, OpCode};
+use znode_proto::multi::{self, Multi, MultiOp, MultiResult};
+use znode_proto::records::{GetDataResponse, NamesResponse, ReadRequest, WatchesRequest};
+use znode_proto::{ErrorCode, OpCode, WatcherType};
 
 use super::Client;
 use crate::error::Fault;
-use crate::{Error, Op, OpResult, Read, ReadResult, Result};
+use crate::{Error, ErrorKind, Op, OpResult, Outcome, Read, ReadResult, Result};
 
 /// The bytes that one read of a multi-read seldom exceeds.
 const USUAL_READ: usize = 64;
@@ -32,6 +32,10 @@ impl Client {
     /// # Ok(()) }
     /// ```
     pub async fn multi(&self, ops: &[Op]) -> Result<Vec<OpResult>> {
+        // Not every server survives an empty transaction.
+        if ops.is_empty() {
+            return Ok(Vec::new());
+        }
         let of_all = |fault: Fault| fault.at(OpCode::MULTI, None);
         let of_one = |index: usize, fault: Fault| -> Error {
             fault.at(OpCode::MULTI, ops.get(index).map(Op::path)).with_index(index)
@@ -40,14 +44,18 @@ impl Client {
             ops.iter().enumerate().map(|(n, op)| op.server_path(&self.0.chroot).map_err(|f| of_one(n, f)));
         let paths: Vec<Cow<'_, str>> = paths.collect::<Result<_>>()?;
         let requests = ops.iter().zip(&paths).enumerate();
-        let requests = requests.map(|(n, (op, path))| op.request(path).map_err(|fault| of_one(n, fault)));
+        let requests =
+            requests.map(|(n, (op, path))| op.request(path, &self.0.acls).map_err(|fault| of_one(n, fault)));
         let request = Multi(requests.collect::<Result<Vec<_>>>()?);
-        for op in ops {
-            if let Op::Create { options, .. } = op {
-                self.note_create(options);
+        let body = match self.request(OpCode::MULTI, &request).await {
+            Ok(body) => body,
+            Err(fault) => {
+                return Err(match self.unknown_operation(&request, &fault).await {
+                    Some((index, op)) => of_one(index, Fault::too_old_for(op).with_outcome(Outcome::Refused)),
+                    None => of_all(fault),
+                });
             }
-        }
-        let body = self.request(OpCode::MULTI, &request).await.map_err(of_all)?;
+        };
 
         let Multi::<MultiResult<'_>>(results) =
             jute::from_slice(&body).map_err(|error| of_all(error.into()))?;
@@ -76,11 +84,24 @@ impl Client {
         results.collect::<Result<_, Fault>>().map_err(of_all)
     }
 
+    /// The operation that made a multi fail because the server is too old for it. ZooKeeper 3.4 cannot read
+    /// such a multi, and answers as for any failure of its own, so it is asked whether it is that old.
+    async fn unknown_operation(&self, multi: &Multi<MultiOp<'_>>, fault: &Fault) -> Option<(usize, OpCode)> {
+        if fault.code != ErrorCode::MARSHALLING_ERROR {
+            return None;
+        }
+        let harmless = OpCode::CHECK_WATCHES;
+        let newer =
+            multi.0.iter().map(MultiOp::op).enumerate().find(|(_, op)| op.since() >= harmless.since())?;
+        let answer = self.request(harmless, &WatchesRequest { path: "/", kind: WatcherType::Any }).await;
+        answer.is_err_and(|fault| fault.kind == ErrorKind::Unsupported).then_some(newer)
+    }
+
     /// How many bytes `op` adds to a [`multi`](Self::multi), whose total must stay within
-    /// [`max_request_size`](Self::max_request_size). An empty multi takes 17.
+    /// [`max_request_size`](Self::max_request_size). The multi itself takes 17.
     pub fn op_size(&self, op: &Op) -> usize {
-        let bare = op.request(op.path()).map_or(0, |request| request.encoded_len());
-        bare + self.0.chroot.prefix_len()
+        let path = op.server_path(&self.0.chroot).unwrap_or(op.path().into());
+        op.request(&path, &self.0.acls).map_or(0, |request| request.encoded_len())
     }
 
     /// Does the reads in one request, at one moment. Each succeeds or fails alone. Needs ZooKeeper 3.6.

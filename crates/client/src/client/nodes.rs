@@ -1,7 +1,5 @@
 //! Calls on one node.
 
-use std::sync::atomic::Ordering;
-
 use bytes::{Buf, Bytes};
 use znode_proto::OpCode;
 use znode_proto::jute::{self, Decode, Reader};
@@ -64,7 +62,8 @@ pub(super) fn decode_children_with_stat(reply: Reply) -> Result<(Children, Stat)
 }
 
 impl Client {
-    /// Creates a persistent node that is open to all, and returns its path. Its parent must exist.
+    /// Creates a persistent node, and returns its path. Its parent must exist. Its ACL is that of the client's
+    /// [policy](crate::AclPolicy), and with no policy open to all.
     ///
     /// ```
     /// # async fn demo(client: znode_client::Client) -> znode_client::Result<()> {
@@ -122,19 +121,12 @@ impl Client {
             Ok(server_path) => server_path,
             Err(fault) => return (plain, Err(fault)),
         };
-        self.note_create(options);
-        match options.request(&server_path, data) {
+        match options.request(&server_path, data, &self.0.acls) {
             Ok(create) => {
                 let op = if matches!(create, MultiOp::Create(_)) { plain } else { create.op() };
                 (op, self.request(op, &create.body()).await)
             }
             Err(fault) => (plain, Err(fault)),
-        }
-    }
-
-    pub(super) fn note_create(&self, options: &CreateOptions) {
-        if options.is_ephemeral() {
-            self.0.shared.board.has_ephemerals.store(true, Ordering::Relaxed);
         }
     }
 
@@ -205,8 +197,7 @@ impl Client {
 
     /// Replaces the node's ACL, and returns its new stat.
     ///
-    /// Await it before a write that depends on it: the server may check a write that is pipelined
-    /// behind it against the old ACL.
+    /// Later writes wait in the client until it is answered, so that they are checked against the new ACL.
     pub async fn set_acl(&self, path: &str, acl: &[Acl]) -> Result<Stat> {
         self.set_acl_if(path, acl, ANY_VERSION).await
     }

@@ -91,7 +91,7 @@ impl Client {
 
     #[inline]
     fn deadline(&self) -> Option<Instant> {
-        self.0.timeout.and_then(|timeout| crate::now().checked_add(timeout))
+        self.0.timeout.and_then(|timeout| crate::clock::now().checked_add(timeout))
     }
 
     #[inline]

@@ -9,12 +9,11 @@ use znode_proto::records::{AuthRequest, WhoAmIResponse};
 use super::Client;
 use super::nodes::decode;
 use crate::error::{ErrorKind, Fault, Outcome};
-use crate::session::Command;
-use crate::{Identity, Result, SessionTicket, State, StateStream, Stats, Status};
+use crate::session::{Command, LEAVE_PATIENCE};
+use crate::{Identity, Result, SessionLease, SessionTicket, State, StateStream, Stats, Status};
 
 impl Client {
-    /// The state now. It is [`Connected`](State::Connected) only while the session's ephemeral nodes
-    /// cannot have expired, even straight after this process was paused.
+    /// The state now. It is checked against the clock, so it is right even after this process was paused.
     pub fn state(&self) -> State {
         self.status().state
     }
@@ -27,7 +26,12 @@ impl Client {
 
     /// The state and the session id, taken together.
     pub fn status(&self) -> Status {
-        self.0.shared.board.status(crate::now()).seen_from(self.0.pin)
+        self.0.shared.board.status(crate::clock::now()).seen_from(self.0.pin)
+    }
+
+    /// Starts keeping proof that the current session lives, for work that rests on an ephemeral node.
+    pub fn lease(&self) -> SessionLease {
+        SessionLease::new(self.0.shared.clone(), self.session_id())
     }
 
     /// The current status, and then every change.
@@ -116,10 +120,26 @@ impl Client {
         Ok(self.session_ticket())
     }
 
+    /// Holds up a close, for as long as a close waits for a server, until the result is dropped. That turns true
+    /// when one is asked for. `None` if one has been.
+    #[cfg(feature = "recipes")]
+    pub(crate) fn delay_close(&self) -> Option<tokio::sync::watch::Receiver<bool>> {
+        Some(self.0.shared.closing.subscribe()).filter(|closing| !*closing.borrow())
+    }
+
     /// `None` if the client was over already.
     async fn leave(&self, keep_session: bool) -> Option<Result<(), Fault>> {
         let (done, result) = oneshot::channel();
-        self.0.shared.inbox.send(Command::Leave { keep_session, done: Some(done) });
+        let (shared, leave) = (self.0.shared.clone(), Command::Leave { keep_session, done: Some(done) });
+        shared.closing.send_replace(true);
+        if shared.closing.is_closed() {
+            shared.inbox.send(leave);
+        } else {
+            self.runtime().spawn(async move {
+                _ = tokio::time::timeout(LEAVE_PATIENCE, shared.closing.closed()).await;
+                shared.inbox.send(leave);
+            });
+        }
         Some(result.await.ok()?.map(drop))
     }
 }

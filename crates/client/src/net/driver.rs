@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -23,6 +23,9 @@ use crate::{Host, State};
 
 /// Rounds of work before the task lets others run.
 const ROUNDS_PER_POLL: usize = 16;
+
+/// The longest sleep while a lease is held. Timers stand still in a suspend, and its holders must hear soon after.
+const HOLDERS_SLEEP: Duration = Duration::from_millis(100);
 
 type SaslStep = Result<(Box<dyn Exchange>, Option<Vec<u8>>), SaslError>;
 
@@ -141,8 +144,10 @@ impl Driver {
             self.session.tick(now);
             return Poll::Ready(());
         }
-        if self.timer.is_elapsed() || deadline < self.timer.deadline().into_std() {
-            self.timer.as_mut().reset(deadline.into());
+        let deadline = if self.session.has_holders() { deadline.min(now + HOLDERS_SLEEP) } else { deadline };
+        let deadline = crate::clock::to_timer(deadline);
+        if self.timer.is_elapsed() || deadline < self.timer.deadline() {
+            self.timer.as_mut().reset(deadline);
         }
         self.timer.as_mut().poll(cx)
     }
@@ -177,7 +182,8 @@ impl Connection {
         match read {
             Ok(0) => session.link_closed(now),
             Ok(count) => {
-                session.received(count, now);
+                // The lease needs a time that is not before the read, however long this thread was paused.
+                session.received(count, crate::clock::now());
                 return Poll::Ready(if count == room { Input::Full } else { Input::Some });
             }
             Err(error) => report(session, &error, now),
@@ -229,7 +235,7 @@ impl Future for Driver {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = &mut *self;
         for _ in 0..ROUNDS_PER_POLL {
-            let now = crate::now();
+            let now = crate::clock::now();
             this.act();
             if this.session.is_ended() {
                 return Poll::Ready(());
@@ -276,7 +282,7 @@ impl Drop for Driver {
     fn drop(&mut self) {
         let fault = Fault::unsent(ErrorKind::Closed, "its tokio runtime has shut down");
         self.session.end(State::Closed, fault);
-        let now = crate::now();
+        let now = crate::clock::now();
         self.shared.inbox.close().into_iter().for_each(|command| self.session.command(command, now));
     }
 }

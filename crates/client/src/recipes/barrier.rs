@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::LockOptions;
+use super::deadline::{up_to, within};
 use super::line::Ticket;
 use super::support::{
-    check_path, clean_up, fired, gone, in_session, list, make_parents, persist, remove, unless, within,
+    check_path, clean_up, fired, gone, in_session, list, make_parents, persist, remove, unless,
 };
-use crate::{Acl, Client, CreateOptions, Error, ErrorKind, EventType, Op, Result, path};
+use crate::{Acl, Client, CreateOptions, Error, ErrorKind, EventType, Op, Parents, Result, path};
 
 /// The child that opens a double barrier.
 const READY: &str = "ready";
@@ -34,7 +35,7 @@ impl Barrier {
         Barrier { client: client.clone(), path: path.into(), create: CreateOptions::persistent() }
     }
 
-    /// Sets the ACL of its node, and of any parents that it makes.
+    /// Sets the ACL of its node, which also protects [the parents](Client::ensure_parents) that it makes.
     #[must_use]
     pub fn with_acl(self, acl: impl Into<Arc<[Acl]>>) -> Self {
         Barrier { create: self.create.acl(acl), ..self }
@@ -43,7 +44,10 @@ impl Barrier {
     /// Puts it up, unless it is up. It stays when this session ends.
     pub async fn set(&self) -> Result<()> {
         check_path(&self.path)?;
-        make_parents(&self.client, &self.path, self.create.acl_entries(), false).await
+        let Barrier { client, path, create } = self;
+        // Unlike `ensure_path`, this leaves the session the right to take it down.
+        make_parents(client, path, create, Parents::Persistent).await?;
+        client.ensure_path(path, create).await
     }
 
     /// Takes it down, unless it is down.
@@ -68,11 +72,11 @@ impl Barrier {
 
     /// Like [`wait`](Self::wait), for at most this long. Returns whether it came down.
     pub async fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
-        if timeout.is_zero() {
+        let look = async {
             self.client.sync(&self.path).await?;
-            return Ok(!self.is_set().await?);
-        }
-        Ok(within(&self.client, timeout, self.wait()).await.transpose()?.is_some())
+            Ok((!self.is_set().await?).then_some(()))
+        };
+        Ok(up_to(&self.client, &self.path, timeout, self.wait(), look).await?.is_some())
     }
 }
 
@@ -101,7 +105,7 @@ impl DoubleBarrier {
         DoubleBarrier { client: client.clone(), path: path.into(), members, options: LockOptions::new() }
     }
 
-    /// Sets the ACL of its nodes, and of any parents that it makes.
+    /// Sets the ACL of its nodes, which also protects [the parents](Client::ensure_parents) that it makes.
     #[must_use]
     pub fn with_acl(self, acl: impl Into<Arc<[Acl]>>) -> Self {
         DoubleBarrier { options: self.options.acl(acl), ..self }
@@ -131,7 +135,7 @@ impl DoubleBarrier {
         let ready = path::join(&self.path, READY);
         while !names.contains(READY) {
             if names.len() >= self.members {
-                let create = CreateOptions::persistent().acl(self.options.create.acl_entries());
+                let create = CreateOptions::persistent().acl_of(&self.options.create);
                 unless(
                     ErrorKind::NodeExists,
                     persist(&session, || session.create_with(&ready, "", &create)).await,

@@ -30,7 +30,8 @@ pub enum CounterFormat {
 pub struct Counter {
     client: Client,
     path: String,
-    format: CounterFormat,
+    /// `None` if the user has not said.
+    format: Option<CounterFormat>,
     create: CreateOptions,
 }
 
@@ -42,13 +43,15 @@ impl Counter {
     }
 
     /// Sets how it is stored. Data that does not fit the format is an error, and is never overwritten.
-    /// Any 8 bytes fit `Long` and any 4 fit `Int`, even if they are text.
+    ///
+    /// Without this call it is `Long`, but 8 bytes that read as a number in text are an error too, as they may be
+    /// kazoo's. No value between -2^56 and 2^56 does.
     #[must_use]
     pub fn with_format(self, format: CounterFormat) -> Self {
-        Counter { format, ..self }
+        Counter { format: Some(format), ..self }
     }
 
-    /// Sets the ACL of its node, and of any parents that it makes.
+    /// Sets the ACL of its node, which also protects [the parents](Client::ensure_parents) that it makes.
     #[must_use]
     pub fn with_acl(self, acl: impl Into<Arc<[Acl]>>) -> Self {
         Counter { create: self.create.acl(acl), ..self }
@@ -89,7 +92,11 @@ impl Counter {
 
     fn decode(&self, data: Option<&Data>) -> Result<i64> {
         let Some(data) = data.filter(|data| !data.is_empty()) else { return Ok(0) };
-        let (value, wanted) = match self.format {
+        if self.is_ambiguous(data) {
+            let why = "it holds a number as text, as kazoo's counter does: say which `CounterFormat` it has";
+            return Err(Error::new(ErrorKind::InvalidData, why).with_path(&self.path));
+        }
+        let (value, wanted) = match self.format.unwrap_or_default() {
             CounterFormat::Long => (data[..].try_into().ok().map(i64::from_be_bytes), "a number of 8 bytes"),
             CounterFormat::Int => (
                 data[..].try_into().ok().map(|bytes| i32::from_be_bytes(bytes).into()),
@@ -106,11 +113,19 @@ impl Counter {
     }
 
     fn encode(&self, value: i64) -> Result<Vec<u8>> {
-        Ok(match self.format {
+        Ok(match self.format.unwrap_or_default() {
+            CounterFormat::Long if self.is_ambiguous(&value.to_be_bytes()) => {
+                let why = "the value would read as text: say which `CounterFormat` the counter has";
+                return Err(Error::new(ErrorKind::InvalidArgument, why).with_path(&self.path));
+            }
             CounterFormat::Long => value.to_be_bytes().into(),
             CounterFormat::Int => i32::try_from(value).map_err(|_| self.overflow())?.to_be_bytes().into(),
             CounterFormat::Decimal => value.to_string().into(),
         })
+    }
+
+    fn is_ambiguous(&self, data: &[u8]) -> bool {
+        self.format.is_none() && str::from_utf8(data).is_ok_and(|text| text.trim().parse::<f64>().is_ok())
     }
 
     fn overflow(&self) -> Error {

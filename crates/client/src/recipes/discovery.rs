@@ -122,7 +122,7 @@ impl Instance {
 /// let discovery = Discovery::new(&client, "/services");
 /// let _registered = discovery.register(Instance::new("search", "10.0.0.1", 9000)).await?;
 /// let search = discovery.watch("search").await?;
-/// println!("{:?}", search.pick());
+/// println!("{:?}", search.pick()?);
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
@@ -223,7 +223,8 @@ impl RegisteredInstance {
     }
 }
 
-/// The live instances of one service. While the client is cut off, it has the last that were known.
+/// The live instances of one service. While the client is cut off, it has the last that were known. Once
+/// it is no longer followed, as when the session has ended, it gives that error in their place.
 #[derive(Debug)]
 pub struct Service {
     cache: Cache,
@@ -234,7 +235,8 @@ pub struct Service {
 
 impl Service {
     /// The enabled instances.
-    pub fn instances(&self) -> Arc<[Instance]> {
+    pub fn instances(&self) -> Result<Arc<[Instance]>> {
+        self.cache.error().map_or(Ok(()), Err)?;
         let mut decoded = lock(&self.decoded);
         let revision = self.cache.revision();
         decoded.take_if(|(of, _)| *of != revision);
@@ -243,13 +245,14 @@ impl Service {
             let all = nodes.iter().filter_map(|node| Instance::decode(node.path(), node.data()));
             (revision, all.filter(|instance| instance.enabled).collect())
         });
-        instances.clone()
+        Ok(instances.clone())
     }
 
-    /// The enabled instances in turn, one for each call.
-    pub fn pick(&self) -> Option<Instance> {
-        let instances = self.instances();
-        instances.get(self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(instances.len())?).cloned()
+    /// The enabled instances in turn, one for each call; `None` if there are none.
+    pub fn pick(&self) -> Result<Option<Instance>> {
+        let instances = self.instances()?;
+        let turn = self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(instances.len());
+        Ok(turn.map(|turn| instances[turn].clone()))
     }
 
     /// The cache of the instances' nodes, which has their [events](Cache::events) and says whether it

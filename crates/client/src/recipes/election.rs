@@ -14,17 +14,21 @@ use crate::{Client, ErrorKind, Result, ToData, Watch};
 /// An election in which the longest-standing candidate leads. It is Curator's `LeaderLatch` or, with
 /// [`Naming::Kazoo`](super::Naming::Kazoo), kazoo's `Election`.
 ///
-/// The loop below stands again whenever its lead is in doubt. To outlast an expiry, it needs a client that
-/// [renews](crate::Builder::renew_session) its sessions.
+/// The loop below stops its work while the lead is in doubt, starts it again if the term has survived, and stands
+/// again if not. To outlast an expiry, it needs a client that [renews](crate::Builder::renew_session) its sessions.
 ///
 /// ```
 /// # async fn demo(client: znode_client::Client) -> znode_client::Result<()> {
 /// # async fn lead(_token: i64) {}
-/// let election = znode_client::recipes::Election::new(&client, "/elections/scheduler");
+/// use znode_client::recipes::{Election, LockState};
+///
+/// let election = Election::new(&client, "/elections/scheduler");
 /// loop {
 ///     let leadership = election.campaign("host-1").await?;
-///     if leadership.while_held(lead(leadership.token())).await.is_ok() {
-///         return leadership.release().await;
+///     while leadership.settled().await == LockState::Held {
+///         if leadership.while_held(lead(leadership.token())).await.is_ok() {
+///             return leadership.release().await;
+///         }
 ///     }
 /// }
 /// # }

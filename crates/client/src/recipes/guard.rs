@@ -5,24 +5,26 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::watch;
+use znode_proto::OpCode;
 
+use super::deadline::in_time;
 use super::line::Ticket;
-use super::support::{gone, persist, race, within};
+use super::support::{gone, persist, race};
 use crate::task::Task;
-use crate::{ANY_VERSION, Client, Error, ErrorKind, Op, OpResult, Outcome, Result, Stat, State, ToData};
+use crate::{
+    Client, Error, ErrorKind, Op, OpResult, Outcome, Result, SessionLease, Stat, State, ToData, path,
+};
 
 /// How long a guard lives before it watches its node. A brief hold is spared the request.
 const WATCH_DELAY: Duration = Duration::from_millis(5);
-/// How soon to look again when only the clock says that the session is in doubt.
-const RECHECK: Duration = Duration::from_millis(10);
 
 /// Whether a [`Guard`] still holds.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub enum LockState {
     /// The session cannot have expired, and the node is not known to be gone.
     Held,
-    /// No server has answered of late. Stop acting as the holder: another party may acquire from a third
-    /// of the session timeout after the last moment at which this can begin. It may yet be held again.
+    /// The connection is down, or the ensemble has not shown of late that it keeps the session. Stop acting as
+    /// the holder: another party may acquire a [margin](SessionLease::margin) later. It may yet be held again.
     InDoubt,
     /// The session is over, or the node was deleted. This is final.
     Lost,
@@ -46,14 +48,19 @@ pub enum LockState {
 #[must_use = "dropping a guard releases it"]
 pub struct Guard {
     monitor: Task,
+    /// What is known of the node.
     state: watch::Receiver<LockState>,
+    lease: SessionLease,
     /// The user's handle, with its deadline.
     client: Client,
     pub(super) ticket: Ticket,
 }
 
 impl Guard {
-    pub(super) fn new(client: &Client, ticket: Ticket) -> Self {
+    /// Waits until the session is certain to live, which the listing that gave the ticket its turn does not show.
+    pub(super) async fn new(client: &Client, ticket: Ticket) -> Result<Self> {
+        let lease = ticket.session().lease();
+        lease.valid().await?;
         let (report, state) = watch::channel(LockState::Held);
         let (session, node) = (ticket.session().clone(), ticket.path().to_owned());
         let monitor = Task::spawn(client, async move {
@@ -61,7 +68,7 @@ impl Guard {
             _ = Box::pin(race(gone(&session, &node), follow_session(&session, &node, &report))).await;
             report.send_replace(LockState::Lost);
         });
-        Guard { monitor, state, client: client.clone(), ticket }
+        Ok(Guard { monitor, state, lease, client: client.clone(), ticket })
     }
 
     /// The holder's own node.
@@ -75,12 +82,16 @@ impl Guard {
         self.ticket.token
     }
 
-    /// The state now. It is checked against the clock, so it is right even after this process was paused.
+    /// The state now. It is checked against the clock, so it is right even after this process was paused or the
+    /// machine suspended.
     pub fn state(&self) -> LockState {
-        match (*self.state.borrow(), self.ticket.session().state()) {
-            (state, State::Connected) => state,
-            (LockState::Lost, _) => LockState::Lost,
-            (_, session) if session.is_ended() => LockState::Lost,
+        self.state_given(self.lease.is_valid())
+    }
+
+    fn state_given(&self, has_lease: bool) -> LockState {
+        match *self.state.borrow() {
+            state if has_lease || state == LockState::Lost => state,
+            _ if self.ticket.session().state().is_ended() => LockState::Lost,
             _ => LockState::InDoubt,
         }
     }
@@ -90,7 +101,7 @@ impl Guard {
         self.state() == LockState::Held
     }
 
-    /// Waits until it is in doubt or lost, and returns which.
+    /// Waits until it is in doubt or lost, and returns which. It reads the clock each time that it is polled.
     pub async fn in_doubt(&self) -> LockState {
         self.wait_for(|state| state != LockState::Held).await
     }
@@ -109,52 +120,61 @@ impl Guard {
     async fn wait_for(&self, is_wanted: fn(LockState) -> bool) -> LockState {
         let mut reports = self.state.clone();
         loop {
-            let reported = *reports.borrow_and_update();
-            let state = self.state();
+            reports.mark_unchanged();
+            let has_lease = self.lease.is_valid();
+            let state = self.state_given(has_lease);
             if is_wanted(state) {
                 return state;
             }
-            let changed = match reported == state {
-                true => Some(reports.changed().await),
-                false => within(&self.client, RECHECK, reports.changed()).await,
+            let lease_changed = async {
+                if has_lease {
+                    self.lease.lapsed().await;
+                } else {
+                    // If it fails, the session is over, which the state shows.
+                    _ = self.lease.valid().await;
+                }
+                Ok(())
             };
-            if changed.is_some_and(|changed| changed.is_err()) {
+            if race(lease_changed, reports.changed()).await.is_err() {
                 return LockState::Lost;
             }
         }
     }
 
     /// Runs `work`, but drops it and fails with [`ErrorKind::LockLost`] once this is in doubt or lost.
+    ///
+    /// The state is checked before every poll of `work`, and once more when it has ended. Nothing can stop a poll
+    /// that is under way, so it should not block.
     pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        let stop = self.in_doubt().map(|state| {
-            let why = if state == LockState::Lost { "it is gone" } else { "no server has answered of late" };
-            Err(Error::new(ErrorKind::LockLost, why).with_path(self.path()).with_outcome(Outcome::Unknown))
+        let work = work.map(|output| match self.state() {
+            LockState::Held => Ok(output),
+            state => Err(state),
         });
-        race(stop, work.map(Ok)).await
+        race(self.in_doubt().map(Err), work).await.map_err(|state| {
+            let why = if state == LockState::Lost { "it is gone" } else { "it is in doubt" };
+            Error::new(ErrorKind::LockLost, why).with_path(self.path()).with_outcome(Outcome::Unknown)
+        })
     }
 
-    /// An operation that makes any [multi](Client::multi) fail unless this is still held.
+    /// An operation that makes any [multi](Client::multi) fail unless this is still held, whatever the chroot of
+    /// the handle that sends it. Put it first, or another operation's error can hide its own.
     pub fn check(&self) -> Op {
-        Op::check(self.path(), ANY_VERSION)
+        Op::CheckAbsolute { path: path::under_root(self.client.root(), self.path()) }
     }
 
     /// Like [`Client::multi`], but the server applies the operations only while this is held. If it is
     /// not, the error is [`ErrorKind::LockLost`], or the one that ended the session.
     pub async fn multi(&self, ops: &[Op]) -> Result<Vec<OpResult>> {
-        let pinned = self.client.pin_session();
-        let client = if pinned.session_id() == self.ticket.session().session_id() {
-            &pinned
-        } else {
-            self.ticket.session()
-        };
-        // At the end, the check leaves the other operations their indexes.
-        let all = Vec::from_iter(ops.iter().cloned().chain([self.check()]));
-        match client.multi(&all).await {
-            Ok(results) => Ok(results.into_iter().take(ops.len()).collect()),
-            Err(error) if error.index() == Some(ops.len()) && error.kind() == ErrorKind::NoNode => {
-                Err(self.ticket.lost())
-            }
-            Err(error) => Err(error),
+        let session = self.ticket.session().with_timeout(self.client.timeout());
+        let all = Vec::from_iter([self.check()].into_iter().chain(ops.iter().cloned()));
+        match session.multi(&all).await {
+            Ok(results) => Ok(results.into_iter().skip(1).collect()),
+            Err(error) => Err(match error.index() {
+                Some(0) if error.kind() == ErrorKind::NoNode => self.ticket.lost(),
+                Some(0) => error.of_call(OpCode::MULTI),
+                Some(index) => error.with_index(index - 1),
+                None => error,
+            }),
         }
     }
 
@@ -169,11 +189,13 @@ impl Guard {
     /// Releases it, and waits until the node is gone, through any lost connections.
     ///
     /// It fails with [`ErrorKind::LockLost`] if the node had been deleted, and with the session's error
-    /// if that is over. Another party may then have held it meanwhile.
+    /// if that is over. Another party may then have held it meanwhile. After a [`ErrorKind::Timeout`] the
+    /// release goes on in the background.
     pub async fn release(self) -> Result<()> {
-        let Guard { monitor, mut ticket, .. } = self;
-        drop(monitor);
-        if ticket.remove().await? { Ok(()) } else { Err(ticket.lost()) }
+        let Guard { monitor, lease, client, mut ticket, .. } = self;
+        drop((monitor, lease));
+        let node = ticket.path().to_owned();
+        if in_time(&client, &node, ticket.remove()).await? { Ok(()) } else { Err(ticket.lost()) }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::deadline::in_time;
 use super::line::{Acquire, Claim, Line, Marker, Ticket};
 use super::{Contender, Guard, LockOptions};
 use crate::{Client, Error, ErrorKind, Result, path};
@@ -46,7 +47,8 @@ impl Mutex {
         self.0.try_acquire().await
     }
 
-    /// Waits for the lock, and for the server, for at most this long. Zero is [`try_lock`](Self::try_lock).
+    /// Waits for the lock, and for the server, for at most this long. Zero is
+    /// [`try_lock`](Self::try_lock), but for giving `None` at once if no server is connected.
     pub async fn lock_timeout(&self, timeout: Duration) -> Result<Option<Guard>> {
         self.0.acquire_timeout(timeout).await
     }
@@ -121,6 +123,10 @@ impl RwLock {
     /// Turns this lock's write guard into a read guard with the same token. No writer gets in between.
     /// If it fails, nothing is held.
     pub async fn downgrade(&self, writer: Guard) -> Result<Guard> {
+        in_time(&self.read.client, &self.read.path, self.replace(writer)).await
+    }
+
+    async fn replace(&self, writer: Guard) -> Result<Guard> {
         let Line { client, path: parent, options, .. } = &self.read;
         let old = &writer.ticket;
         let number = match Marker::parse(old.name()) {
@@ -143,8 +149,9 @@ impl RwLock {
             return Err(old.lost());
         }
         ticket.token = old.token;
+        let reader = Guard::new(client, ticket).await?;
         writer.release().await?;
-        Ok(Guard::new(client, ticket))
+        Ok(reader)
     }
 
     /// The readers and writers that hold or wait, in order.

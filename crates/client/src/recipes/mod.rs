@@ -15,6 +15,11 @@
 //! Any future and any handle here may be dropped at any point. What it had put on the server is then
 //! removed in the background, through lost connections, until it is gone or the session is over.
 //!
+//! A call that waits only for the server fails with [`Timeout`](crate::ErrorKind::Timeout) at the client's
+//! [request timeout](crate::Builder::request_timeout). One that waits for another party does so through outages,
+//! up to its own limit if it has one. Nodes and their parents follow the client's [ACL policy](crate::AclPolicy)
+//! and its choice of [parents](crate::Parents).
+//!
 //! When the session expires, everything fails with [`SessionExpired`](crate::ErrorKind::SessionExpired).
 //! If the client [renews](crate::Builder::renew_session) its sessions, only what was held is lost:
 //! waiters line up again, registrations are made again, and caches catch up.
@@ -22,6 +27,7 @@
 mod barrier;
 mod cache;
 mod counter;
+mod deadline;
 mod discovery;
 mod election;
 mod group;

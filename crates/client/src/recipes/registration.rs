@@ -1,18 +1,23 @@
 use std::convert::Infallible;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use futures_util::FutureExt;
 use tokio::sync::{oneshot, watch};
 
+use super::Cache;
+use super::deadline::in_time;
 use super::support::{
     can_renew, check_path, find, fired, in_session, is_session_over, is_transient, make_parents, persist,
     protected, race, session_of, stopped, unless,
 };
 use crate::retry::{Backoff, with_parents};
-use crate::{Acl, Client, CreateOptions, Data, Error, ErrorKind, Op, Outcome, Result, State, ToData, path};
+use crate::{
+    Acl, Client, CreateOptions, Data, Error, ErrorKind, Op, Outcome, Parents, Result, State, ToData,
+};
 
-/// The node of a [`Registration`]. By default it is ephemeral and open to all.
+/// The node of a [`Registration`]. By default it is ephemeral, with the ACL of the client's
+/// [policy](crate::AclPolicy).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RegistrationOptions {
@@ -39,7 +44,7 @@ impl RegistrationOptions {
         self
     }
 
-    /// Sets the ACL of the node, and of any parents that it makes.
+    /// Sets the ACL of the node, which also protects [the parents](Client::ensure_parents) that it makes.
     pub fn acl(mut self, acl: impl Into<Arc<[Acl]>>) -> Self {
         self.acl = Some(acl.into());
         self
@@ -58,6 +63,8 @@ type Wanted = (u64, Data);
 struct Progress {
     /// The node while it is in place: its path, the session that saw it, and the turn of its data.
     placed: Option<(String, i64, u64)>,
+    /// Whether another session's node has its name.
+    is_taken: bool,
     failure: Option<Error>,
 }
 
@@ -83,6 +90,8 @@ pub struct Registration {
     wanted: watch::Sender<Wanted>,
     progress: watch::Receiver<Progress>,
     removed: oneshot::Receiver<Result<()>>,
+    /// The cache of the group that this is a membership of.
+    pub(super) group: Weak<Cache>,
 }
 
 impl Registration {
@@ -112,19 +121,34 @@ impl Registration {
             progress: report,
         };
         client.runtime().spawn(keeper.run().map(|result| _ = done.send(result)));
-        Registration { client: client.clone(), path, create: options.create(), wanted, progress, removed }
+        let (client, create) = (client.clone(), options.create());
+        Registration { client, path, create, wanted, progress, removed, group: Weak::new() }
     }
 
-    /// Whether the node is in place now, in a session that is certain to be alive.
+    /// Whether the node is in place, as far as a client that is connected knows.
     pub fn is_registered(&self) -> bool {
         let status = self.client.status();
         let placed = &self.progress.borrow().placed;
         status.state == State::Connected && placed.as_ref().is_some_and(|(_, id, _)| *id == status.session_id)
     }
 
-    /// Waits until the node is in place with the latest data, and returns its path.
+    /// Waits until the node is in place with the latest data, and returns its path. The request timeout does not
+    /// end a wait for another session's node to go.
     pub async fn registered(&self) -> Result<String> {
         let turn = self.wanted.borrow().0;
+        loop {
+            let was_taken = self.progress.borrow().is_taken;
+            match in_time(&self.client, &self.path, self.placed(turn)).await {
+                Err(error)
+                    if error.kind() == ErrorKind::Timeout
+                        && (was_taken || self.progress.borrow().is_taken)
+                        && self.client.state() == State::Connected => {}
+                result => return result,
+            }
+        }
+    }
+
+    async fn placed(&self, turn: u64) -> Result<String> {
         self.wait_for(|progress| match progress {
             Progress { failure: Some(error), .. } => Some(Err(error.clone())),
             Progress { placed: Some((node, session, written)), .. } => {
@@ -173,10 +197,20 @@ impl Registration {
         Ok(())
     }
 
-    /// Deletes the node, and waits until it is gone.
+    /// Deletes the node, and waits until it is gone, also from the members of the group that it has joined. After
+    /// a [`ErrorKind::Timeout`] the deletion goes on in the background.
     pub async fn close(self) -> Result<()> {
-        drop(self.wanted);
-        self.removed.await.unwrap_or_else(|_| Err(stopped(&self.path)))
+        let Registration { client, path, wanted, removed, group, .. } = self;
+        drop(wanted);
+        in_time(&client, &path, async {
+            removed.await.unwrap_or_else(|_| Err(stopped(&path)))?;
+            if let Some(cache) = group.upgrade() {
+                // A group whose cache has ended has no members to show.
+                _ = cache.catch_up().await;
+            }
+            Ok(())
+        })
+        .await
     }
 }
 
@@ -216,11 +250,13 @@ impl Keeper {
             if error.kind() != ErrorKind::Closed {
                 tracing::warn!(%error, path = self.node, "a node can no longer be kept");
             }
-            self.progress.send_replace(Progress { placed: None, failure: Some(error) });
+            self.progress.send_replace(Progress { failure: Some(error), ..Progress::default() });
             std::future::pending().await
         };
         race(dropped, keep).await;
-        if !self.may_own {
+        // A persistent node is taken over, even if there has been no time for that yet.
+        let takes_over = self.options.persistent && self.naming == Name::Known;
+        if !(self.may_own || (takes_over && self.progress.borrow().failure.is_none())) {
             return Ok(());
         }
         let this = &self;
@@ -289,13 +325,13 @@ impl Keeper {
                 }
                 (written, self.may_own) = (Some(turn), true);
                 let placed = Some((self.node.clone(), session.session_id(), turn));
-                self.progress.send_replace(Progress { placed, failure: None });
+                self.progress.send_replace(Progress { placed, ..Progress::default() });
             } else if stat.ephemeral_owner == 0 {
                 let why = "a persistent node has its name";
                 return Err(Error::new(ErrorKind::NodeExists, why).with_path(&self.node));
             } else {
                 tracing::info!(path = self.node, "waiting for another session's node to go");
-                self.progress.send_replace(Progress::default());
+                self.progress.send_replace(Progress { is_taken: true, ..Progress::default() });
                 written = None;
             }
             let new_data = async {
@@ -310,7 +346,7 @@ impl Keeper {
 
     async fn create(&mut self, session: &Client, data: &Data, create: CreateOptions) -> Result<String> {
         let (node, create) = (&self.node, &create);
-        let parents = || make_parents(session, path::parent(node).unwrap_or("/"), create.acl_entries(), true);
+        let parents = || make_parents(session, node, create, Parents::Container);
         claiming(&mut self.may_own, with_parents(|| session.create_with(node, data, create), parents)).await
     }
 
@@ -324,7 +360,10 @@ impl Keeper {
         for node in &nodes {
             persist(session, || async move {
                 if session.exists(node).await?.is_some_and(|stat| stat.ephemeral_owner == own) {
-                    unless(ErrorKind::NoNode, session.delete(node).await)?;
+                    // A node that it may not write to is another party's.
+                    let take_over = (!self.may_own).then(|| Op::set(node, ""));
+                    let ops = Vec::from_iter(take_over.into_iter().chain([Op::delete(node)]));
+                    unless(ErrorKind::NoNode, session.multi(&ops).await)?;
                 }
                 Ok(())
             })

@@ -4,11 +4,9 @@ use futures_util::TryFutureExt;
 use futures_util::future::try_join;
 
 use super::line::{Acquire, Claim, LEASE_MARKER, LEASES, Line, Marker, Ticket, Wait, foreign};
-use super::support::{
-    check_path, children, fired, list, list_and_watch, make_parents, persist, protected, race, unless,
-};
+use super::support::{check_path, children, fired, list, list_and_watch, persist, protected, race, unless};
 use super::{Contender, Guard, LockOptions, Naming};
-use crate::{Children, Client, CreateOptions, Error, ErrorKind, Result, path};
+use crate::{Children, Client, CreateOptions, Error, ErrorKind, Parents, Result, path};
 
 /// A lock that several parties hold at a time. It is Curator's `InterProcessSemaphoreV2` or, with
 /// [`Naming::Kazoo`], kazoo's `Semaphore`.
@@ -99,10 +97,11 @@ impl Semaphore {
 
     /// kazoo keeps the number of leases in the semaphore's node.
     async fn agree_on_max(&self, session: &Client) -> Result<()> {
-        let (acl, max) = (self.gate.options.create.acl_entries(), self.max.to_string());
+        let (create, max) =
+            (CreateOptions::persistent().acl_of(&self.gate.options.create), self.max.to_string());
         let Some((stored, _)) = unless(ErrorKind::NoNode, session.get(&self.path).await)? else {
-            make_parents(session, path::parent(&self.path).unwrap_or("/"), acl, false).await?;
-            let created = session.create_with(&self.path, &max, &CreateOptions::persistent().acl(acl)).await;
+            let maker = session.with_parents(Parents::Persistent);
+            let created = maker.create_with_parents(&self.path, &max, &create).await;
             return match unless(ErrorKind::NodeExists, created)? {
                 Some(_) => Ok(()),
                 None => Box::pin(self.agree_on_max(session)).await,
@@ -158,8 +157,13 @@ impl Acquire for Semaphore {
         &self.gate.client
     }
 
+    fn path(&self) -> &str {
+        &self.path
+    }
+
     async fn ticket(&self, session: Client, wait: Wait) -> Result<Option<Ticket>> {
         check_path(&self.path)?;
+        self.gate.options.naming.check_beyond_mutex(&self.path)?;
         if self.max == 0 {
             let why = "a semaphore needs at least one lease";
             return Err(Error::new(ErrorKind::InvalidArgument, why).with_path(&self.path));

@@ -1,14 +1,14 @@
 //! The calls and waits that recipes are made of, which go on through lost connections.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{self, Either};
 
 use crate::retry::Policy;
-use crate::task::pause;
-use crate::{Acl, Children, Client, CreateOptions, Error, ErrorKind, EventType, Result, Watch, path};
+use crate::{
+    Children, Client, CreateOptions, Error, ErrorKind, EventType, Parents, Perms, Result, Watch, path,
+};
 
 /// Runs clean-up in the background. Its first request is queued at once, and so precedes whatever the
 /// caller asks for next.
@@ -27,11 +27,6 @@ pub(super) async fn race<T>(first: impl Future<Output = T>, second: impl Future<
     let (Either::Left((output, _)) | Either::Right((output, _))) =
         future::select(pin!(first), pin!(second)).await;
     output
-}
-
-/// `None` if the time passes first.
-pub(super) async fn within<T>(client: &Client, time: Duration, work: impl Future<Output = T>) -> Option<T> {
-    race(work.map(Some), pause(client, time).map(|()| None)).await
 }
 
 /// Whether the same call may succeed later in the same session.
@@ -141,15 +136,15 @@ pub(super) async fn remove(client: &Client, node: &str) -> Result<()> {
     unless(ErrorKind::NoNode, persist(client, || client.delete(node)).await).map(drop)
 }
 
-/// Makes what is missing of `parent`: as containers if those are wanted and the server has them.
-pub(super) async fn make_parents(client: &Client, parent: &str, acl: &[Acl], containers: bool) -> Result<()> {
-    if containers {
-        let made = client.ensure_path(parent, &CreateOptions::container().acl(acl)).await;
-        if unless(ErrorKind::Unsupported, made)?.is_some() {
-            return Ok(());
-        }
-    }
-    client.ensure_path(parent, &CreateOptions::persistent().acl(acl)).await
+/// Makes the missing parents of a node that a recipe also deletes: of the `usual` kind, unless the user has chosen.
+pub(super) async fn make_parents(
+    client: &Client,
+    node: &str,
+    options: &CreateOptions,
+    usual: Parents,
+) -> Result<()> {
+    let client = client.with_parents(client.parents().unwrap_or(usual));
+    client.ensure_parents_for(node, options, Perms::CREATE | Perms::DELETE).await
 }
 
 /// Curator's mark of a node that its maker can find again after a lost reply.

@@ -1,12 +1,13 @@
 use super::support::unless;
 use crate::retry::Backoff;
-use crate::{Client, CreateOptions, Data, ErrorKind, Result, ToData, path};
+use crate::{Client, CreateOptions, Data, ErrorKind, Result, ToData};
 
 /// Changes a node's data by compare-and-set, and returns the data that it then has.
 ///
 /// `change` gets the data, or `None` if the node is missing, and returns the new data, or `None` to
 /// leave things as they are. It is called again whenever another writer got in between. A missing node
-/// and its parents are made persistent and open to all.
+/// is made persistent, with the ACL of the client's [policy](crate::AclPolicy), and so are
+/// [its parents](Client::ensure_parents).
 ///
 /// A write whose reply is lost is not repeated: the error's [outcome](crate::Error::outcome) is unknown.
 /// The server compares versions only, so a node that is deleted and made again between the read and the
@@ -42,15 +43,12 @@ pub(super) async fn update_with<D: ToData>(
         };
         let written = match &old {
             Some((_, stat)) => client.set_if(node, &new, stat.version).await.map(drop),
-            None => client.create_with(node, &new, create).await.map(drop),
+            None => client.create_with_parents(node, &new, create).await.map(drop),
         };
         let Err(error) = written else { return Ok(Some(new)) };
-        match (error.kind(), path::parent(node)) {
-            (ErrorKind::NoNode, Some(parent)) if old.is_none() && parent != "/" => {
-                client.ensure_path(parent, create).await?;
-            }
-            (ErrorKind::NoNode, _) if old.is_some() => {}
-            (ErrorKind::BadVersion | ErrorKind::NodeExists | ErrorKind::Throttled, _) => {}
+        match error.kind() {
+            ErrorKind::NoNode if old.is_some() => {}
+            ErrorKind::BadVersion | ErrorKind::NodeExists | ErrorKind::Throttled => {}
             _ => return Err(error),
         }
         backoff.wait(client).await;

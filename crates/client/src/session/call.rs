@@ -5,9 +5,11 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use tokio::sync::oneshot;
-use znode_proto::records::PathRecord;
-use znode_proto::{OpCode, jute};
+use znode_proto::multi::{Multi, MultiOp};
+use znode_proto::records::{PathRecord, VersionRequest};
+use znode_proto::{ANY_VERSION, OpCode, jute};
 
+use super::lease::Reach;
 use super::merge::Ticket;
 use super::registry::Subscription;
 use crate::Host;
@@ -23,6 +25,9 @@ pub(crate) enum Command {
     /// A watcher of this server path was dropped.
     Unwatch(Arc<str>),
     SetHosts(Vec<Host>),
+    /// A [`SessionLease`](crate::SessionLease) of the session with this id was made, or dropped.
+    AddLease(i64),
+    DropLease(i64),
     /// Finishes the calls made so far, and then ends the client.
     Leave {
         keep_session: bool,
@@ -41,6 +46,10 @@ pub(crate) enum Role {
     Granted,
     /// Restores watches on this connection.
     Restore,
+    /// Brings this connection's server up to date, ahead of all calls.
+    CatchUp,
+    /// A step of the renewal of the lease.
+    Heartbeat,
     /// Other upkeep of this connection, which nobody waits for.
     Internal,
 }
@@ -64,18 +73,21 @@ impl Call {
         Call { op, body, role, reply: None, deadline: None, pin: 0, losses: 0, ticket: Ticket::default() }
     }
 
-    /// A round trip to the leader.
-    pub fn sync() -> Self {
-        Call::new(
-            OpCode::SYNC,
-            jute::to_vec(&PathRecord { path: "/" }).unwrap_or_default().into(),
-            Role::Internal,
-        )
+    /// A request that changes nothing: a transaction if it must reach a quorum, and otherwise a sync.
+    pub(super) fn round_trip(reach: Reach, role: Role) -> Self {
+        let (op, body) = if reach == Reach::Quorum {
+            // It is a transaction even if an ACL fails the check.
+            let check = MultiOp::Check(VersionRequest { path: "/", version: ANY_VERSION });
+            (OpCode::MULTI, jute::to_vec(&Multi(vec![check])))
+        } else {
+            (OpCode::SYNC, jute::to_vec(&PathRecord { path: "/" }))
+        };
+        Call::new(op, body.unwrap_or_default().into(), role)
     }
 
     /// Whether it means nothing on another connection.
     pub fn is_upkeep(&self) -> bool {
-        matches!(self.role, Role::Restore | Role::Internal)
+        matches!(self.role, Role::Restore | Role::CatchUp | Role::Heartbeat | Role::Internal)
     }
 
     /// Whether its caller has gone, or has been answered.

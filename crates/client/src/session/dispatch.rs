@@ -79,6 +79,9 @@ impl Session {
         if matches!(call.role, Role::Reserved) {
             return self.grant_front();
         }
+        if self.pipeline.would_meet_old_acl(call) {
+            return Step::Blocked;
+        }
         if self.is_mergeable(call) {
             return if self.lets_run_grow(now) { Step::Blocked } else { self.send_reads(now) };
         }
@@ -130,11 +133,14 @@ impl Session {
             _ => self.write(xid, op, &Raw(&call.body), now),
         }
         if op.is_write() {
-            // A write is never sent again.
-            self.merger.writing(std::mem::take(&mut call.body).len());
+            self.merger.writing(call.body.len());
+            // A write is never sent again, but the pipeline reads the path of a new ACL.
+            if op != OpCode::SET_ACL {
+                call.body = Bytes::new();
+            }
         }
         self.pipeline.calls.push_back(call);
-        self.launch(Flight { xid, op, sent_at: now, bytes: self.link.output.len() - start, calls: 1 });
+        self.launch(xid, op, self.link.output.len() - start, 1, now);
         Step::Taken
     }
 
@@ -144,14 +150,14 @@ impl Session {
         self.send_front(xid, now);
     }
 
-    fn launch(&mut self, flight: Flight) {
-        tracing::trace!(xid = flight.xid, op = %flight.op, calls = flight.calls, bytes = flight.bytes, "request");
+    fn launch(&mut self, xid: i32, op: OpCode, bytes: usize, calls: usize, now: Instant) {
+        tracing::trace!(xid, %op, calls, bytes, "request");
         if self.pipeline.is_empty() {
             self.merger.pipeline_starts();
         }
-        self.pipeline.push(flight);
+        self.pipeline.push(Flight { xid, op, sent_at: now, serial: self.pipeline.next_serial, bytes, calls });
         self.board.counters.requests.add(1);
-        self.board.counters.calls.add(flight.calls);
+        self.board.counters.calls.add(calls);
     }
 
     #[inline]
@@ -222,13 +228,7 @@ impl Session {
         multi::END.encode(output);
         self.last_sent = now;
         self.board.counters.merged_reads.add(count);
-        self.launch(Flight {
-            xid,
-            op: OpCode::MULTI_READ,
-            sent_at: now,
-            bytes: PREFIX_LEN + len,
-            calls: count,
-        });
+        self.launch(xid, OpCode::MULTI_READ, PREFIX_LEN + len, count, now);
         Step::Taken
     }
 
@@ -238,6 +238,7 @@ impl Session {
             Some(leaving) if leaving.keep_session && self.pipeline.is_empty() => self.left(Ok(())),
             Some(leaving) if !leaving.keep_session && !self.link.close_sent => {
                 self.link.close_sent = true;
+                self.board.publish(|published| published.lease_end = None);
                 self.send_upkeep(Call::new(OpCode::CLOSE_SESSION, Bytes::new(), Role::Internal), now);
             }
             _ => {}

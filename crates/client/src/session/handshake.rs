@@ -11,14 +11,15 @@ use znode_proto::jute::{self, Reader};
 use znode_proto::records::{ConnectRequest, ConnectResponse, ReplyHeader, SaslToken};
 use znode_proto::{ErrorCode, OpCode, multi, xid};
 
+use super::lease::Lease;
 use super::replies::Broken;
 use super::restore::Restorer;
 use super::support::Known;
-use super::{Action, Call, Phase, Role, Session, Sink};
+use super::{Action, Call, Phase, Purpose, Role, Session, Sink};
 use crate::Gap;
 use crate::error::{ErrorKind, Fault, Outcome};
 use crate::sasl::SaslError;
-use crate::state::{State, Status};
+use crate::state::{SessionTicket, State, Status};
 
 /// Far above any real answer to a connect request, which has 37 bytes.
 const MAX_GREETING: usize = 1024;
@@ -26,6 +27,10 @@ const MAX_GREETING: usize = 1024;
 const MAX_BROKEN_PROBES: u8 = 3;
 const MAX_BROKEN_LOGINS: u8 = 3;
 const MAX_BROKEN_RESTORES: u8 = 8;
+
+fn millis(time: Duration) -> i32 {
+    i32::try_from(time.as_millis()).unwrap_or(i32::MAX)
+}
 
 impl Session {
     /// Takes the result of [`Action::Resolve`].
@@ -45,17 +50,36 @@ impl Session {
 
     /// Takes the success of [`Action::Dial`].
     pub fn dialed(&mut self, now: Instant) {
-        let resumes = self.durable && self.id != 0;
-        let request = ConnectRequest {
+        let usual = if self.abandoned.is_some() { Purpose::Close } else { Purpose::Serve };
+        self.link.purpose = self.next_purpose.unwrap_or(usual);
+        self.last_sent = now;
+        let mut request = ConnectRequest {
             protocol_version: 0,
             last_zxid_seen: self.last_zxid,
-            timeout: i32::try_from(self.config.session_timeout.as_millis()).unwrap_or(i32::MAX),
-            session_id: if resumes { self.id } else { 0 },
-            password: if resumes { self.password.expose_secret() } else { &[0; 16] },
+            timeout: millis(self.config.session_timeout),
+            session_id: 0,
+            password: &[0; 16],
             read_only: self.config.allow_read_only,
         };
+        match (self.link.purpose, &self.abandoned) {
+            (Purpose::Describe, _) => {
+                self.link.output.extend(b"srvr");
+                self.phase = Phase::Describing;
+                return;
+            }
+            (Purpose::Close, Some(abandoned)) => {
+                request.session_id = abandoned.id();
+                request.password = abandoned.password();
+            }
+            (Purpose::Serve, _) if self.durable => {
+                request.session_id = self.id;
+                request.password = self.password.expose_secret();
+                // A new leader goes by the timeout that was granted first, so the lease must not rest on more.
+                request.timeout = millis(self.timeout);
+            }
+            _ => {}
+        }
         _ = frame::write(&mut self.link.output, &(), &request);
-        self.last_sent = now;
         self.phase = Phase::Greeting;
     }
 
@@ -89,25 +113,46 @@ impl Session {
         let mut input = Reader::new(payload);
         let response: ConnectResponse = input.read()?;
         let read_only = input.read().unwrap_or(false);
-        let resumes = self.durable && self.id != 0;
         let is_granted = response.timeout > 0 && response.session_id != 0;
-        if resumes && !(is_granted && response.session_id == self.id) {
-            if read_only {
-                // Cut off from the quorum, this server cannot know.
-                return Err(Broken("the server is read-only and does not know the session".into()));
+        let password = response.password.unwrap_or_default();
+        match self.link.purpose {
+            Purpose::Close if read_only => {
+                self.redial_for(Purpose::ReadOnly, now);
+                return Ok(());
             }
-            self.expire(false, now);
-            return Ok(());
+            Purpose::Close if !is_granted => {
+                self.closed_abandoned(now);
+                return Ok(());
+            }
+            Purpose::Serve if self.durable && !(is_granted && response.session_id == self.id) => {
+                if read_only {
+                    // Cut off from the quorum, this server cannot know.
+                    return Err(Broken("the server is read-only and does not know the session".into()));
+                }
+                self.expire(false, now);
+                return Ok(());
+            }
+            _ if !is_granted => return Err(Broken("the server granted no session".into())),
+            Purpose::ReadOnly if !self.durable => self.link.purpose = Purpose::Serve,
+            // The quorum has come back since the server was asked, so this session is one too many.
+            Purpose::ReadOnly if !read_only => {
+                self.abandoned = Some(SessionTicket::new(response.session_id, password, 0));
+                self.link.purpose = Purpose::Close;
+            }
+            _ => {}
         }
-        if !is_granted {
-            return Err(Broken("the server granted no session".into()));
+        if self.link.purpose == Purpose::Serve {
+            if self.id != response.session_id {
+                self.id = response.session_id;
+                self.lease = Lease::default();
+            }
+            self.password = password.to_vec().into();
+            self.timeout = Duration::from_millis(response.timeout.unsigned_abs().into());
+            self.durable |= !read_only;
         }
-        self.id = response.session_id;
-        self.password = response.password.unwrap_or_default().to_vec().into();
-        self.timeout = Duration::from_millis(response.timeout.unsigned_abs().into());
-        self.durable |= !read_only;
         self.link.read_only = read_only;
         self.confirmed = self.last_sent;
+        self.lease.connected(self.last_sent, now);
         match self.dialer.target().filter(|_| self.config.uses_sasl) {
             Some(target) => {
                 self.phase = Phase::Sasl;
@@ -144,6 +189,10 @@ impl Session {
         if let Some(credential) = self.config.credentials.get(index).cloned() {
             self.phase = Phase::Auth(index);
             self.write(xid::AUTH, OpCode::AUTH, &Raw(credential.expose_secret()), now);
+        } else if self.link.purpose == Purpose::Close {
+            self.phase = Phase::Probing(OpCode::CLOSE_SESSION);
+            let xid = self.pipeline.next_xid();
+            self.write(xid, OpCode::CLOSE_SESSION, &(), now);
         } else if self.support.of(OpCode::MULTI_READ) == Known::Untried
             && self.broken_probes < MAX_BROKEN_PROBES
         {
@@ -190,6 +239,8 @@ impl Session {
                 self.support.refused(OpCode::MULTI_READ);
                 self.redial(now);
             }
+            // If the server refuses, the session is left to time out.
+            (Phase::Probing(OpCode::CLOSE_SESSION), _) => self.closed_abandoned(now),
             (Phase::Probing(op), code) => {
                 if code == ErrorCode::OK {
                     self.support.answered(op);
@@ -239,8 +290,8 @@ impl Session {
                     .end(&Fault::too_old_for(op), |sink| matches!(sink, Sink::Stream { .. }) == streams);
             }
         }
-        if self.needs_sync && !self.link.read_only {
-            self.queue.push_front(Call::sync());
+        if let Some(reach) = self.catch_up.filter(|_| !self.link.read_only) {
+            self.queue.push_front(Call::round_trip(reach, Role::CatchUp));
         }
         let mut restorer = Restorer::new(self.last_zxid, self.config.max_request);
         self.registry.restore(&mut restorer, std::mem::replace(&mut self.gap, Gap::Reconnected));
@@ -280,12 +331,13 @@ impl Session {
         }
         let first = self.first_connect.take();
         self.board.counters.reconnects.add(usize::from(first.is_none()));
-        self.board.set_lease(self.lease_end());
+        self.board.set_silence_limit(self.silence_limit());
         self.board.publish(|published| {
             let state = if self.link.read_only { State::ReadOnly } else { State::Connected };
             published.status = Status { state, session_id: id };
             published.password = self.password.clone();
             published.timeout = self.timeout;
+            published.lease_end = self.lease.end(self.timeout);
             published.server = self.dialer.address;
         });
         if let Some(first) = first {

@@ -4,15 +4,17 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use secrecy::ExposeSecret;
 use tokio::sync::oneshot;
 use znode_proto::OpCode;
 
 use super::dialer::Next;
+use super::lease::Reach;
 use super::merge::{Merger, Ticket};
 use super::support::Support;
-use super::{Action, Call, Leaving, Link, Phase, Reply, Role, Session, Sink};
+use super::{Action, Call, Leaving, Link, Phase, Purpose, Reply, Role, Session, Sink};
 use crate::error::{Error, ErrorKind, Fault, Outcome};
-use crate::state::State;
+use crate::state::{SessionTicket, State};
 use crate::{Gap, Host};
 
 /// A read is given up after it was lost with this many connections: it may be what breaks them.
@@ -22,7 +24,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(2);
 /// How many rounds a first connect gets when only its credentials were not to be had.
 const CREDENTIAL_ROUNDS: u32 = 4;
 /// How long a close waits with no reply coming in.
-const LEAVE_PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const LEAVE_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Leaving {
     pub(super) fn extend(&mut self, now: Instant) {
@@ -35,6 +37,7 @@ impl Session {
     pub(super) fn try_next(&mut self, now: Instant) {
         self.support = Support::default();
         self.broken_logins = 0;
+        self.next_purpose = None;
         let action = match self.dialer.next() {
             Next::Resolve(host) => Action::Resolve(host),
             Next::Dial(target) => Action::Dial(target),
@@ -82,18 +85,10 @@ impl Session {
 
     /// The peer ended the connection, in an orderly way or with a reset.
     pub fn link_closed(&mut self, now: Instant) {
-        let cause = match self.phase {
-            Phase::Greeting if self.config.uses_tls => {
-                "the server hung up in the handshake: it may want a client certificate, have no quorum, \
-                 or be at its connection limit"
-            }
-            Phase::Greeting => {
-                "the server hung up in the handshake: it may have no quorum, be read-only, expect TLS, \
-                 be behind this client, or be at its connection limit"
-            }
-            _ => "the server closed the connection",
-        };
         match self.phase {
+            Phase::Greeting if self.should_ask_why() => return self.redial_for(Purpose::Describe, now),
+            Phase::Greeting => return self.link_failed(self.possible_refusals().into(), now),
+            Phase::Describing => return self.described(now),
             Phase::Probing(OpCode::MULTI_READ) => {
                 // A server may hang up on an unknown opcode without a word, so it gets a few more tries.
                 self.broken_probes = self.broken_probes.saturating_add(1);
@@ -103,7 +98,7 @@ impl Session {
             Phase::Restoring(_) => self.broken_restores = self.broken_restores.saturating_add(1),
             _ => {}
         }
-        self.link_failed(cause.into(), now);
+        self.link_failed("the server closed the connection".into(), now);
     }
 
     /// The connection, or the attempt at one, has failed.
@@ -134,6 +129,18 @@ impl Session {
             Some(target) => self.start_attempt(Action::Dial(target), now),
             None => self.try_next(now),
         }
+    }
+
+    /// Connects to the same server again, for another purpose.
+    pub(super) fn redial_for(&mut self, purpose: Purpose, now: Instant) {
+        self.next_purpose = Some(purpose);
+        self.redial(now);
+    }
+
+    /// The abandoned session is over, and the server in hand can grant the next.
+    pub(super) fn closed_abandoned(&mut self, now: Instant) {
+        self.abandoned = None;
+        self.redial_for(Purpose::Serve, now);
     }
 
     /// Leaves a working connection, on which nothing is in flight, for the next host.
@@ -185,7 +192,6 @@ impl Session {
                 self.queue.push_front(call);
             }
         }
-        self.needs_sync |= is_before_write;
     }
 
     /// Forgets all that belongs to the connection, and returns the users' calls that were in flight.
@@ -199,6 +205,10 @@ impl Session {
         self.merger = Merger::new(self.config.max_request);
         self.registry.disconnected();
         self.queue.retain(|call| !call.is_upkeep());
+        // A sync would not do: a leader answers its own clients' without waiting for what others have forwarded.
+        if self.pipeline.calls.iter().any(|call| call.op.is_write() && !call.is_upkeep()) {
+            self.catch_up = Some(Reach::Quorum);
+        }
         self.pipeline.take().into_iter().filter(|call| !call.is_upkeep())
     }
 
@@ -220,7 +230,7 @@ impl Session {
     pub(super) fn expire(&mut self, presumed: bool, now: Instant) {
         let mut fault = Fault::new(ErrorKind::SessionExpired, Outcome::NotSent);
         if presumed {
-            fault = fault.because("presumed, as no server answered within the session timeout");
+            fault = fault.because(self.with_failures("presumed, as no server took it up within its timeout"));
         } else if self.first_connect.is_some() {
             fault = fault.because("the session to resume is over, or its password is wrong");
         }
@@ -241,6 +251,9 @@ impl Session {
             self.fail_calls(&fault);
             self.registry.end(&fault, |sink| !matches!(sink, Sink::Stream { renews: true, .. }));
             self.served = now;
+            if presumed && self.durable {
+                self.abandoned = Some(SessionTicket::new(self.id, self.password.expose_secret(), 0));
+            }
         } else {
             self.drop_link("the session expired");
             self.dialer.failed("the new session expired at once".into());
@@ -249,8 +262,16 @@ impl Session {
         // ever. A sync keeps reads from going back in time in its place.
         (self.id, self.last_zxid, self.durable, self.announced) = (0, 0, false, false);
         self.board.last_zxid.store(0, Ordering::Relaxed);
-        (self.needs_sync, self.gap) = (true, Gap::NewSession);
+        self.catch_up.get_or_insert(Reach::Leader);
+        self.gap = Gap::NewSession;
         self.pause(now);
+    }
+
+    /// Adds why each server has failed of late.
+    fn with_failures(&self, what: &str) -> String {
+        let failures = self.dialer.failures().into_iter();
+        failures
+            .fold(what.to_owned(), |text, failure| format!("{text}; {}: {}", failure.address, failure.cause))
     }
 
     pub(super) fn leave(&mut self, keep_session: bool, done: Option<oneshot::Sender<Reply>>, now: Instant) {
@@ -268,8 +289,20 @@ impl Session {
     }
 
     pub(super) fn could_not_leave(&mut self) {
-        let why = "no server answered, so the session stays until it times out";
+        let why = self.with_failures("no server closed the session, so it stays until it times out");
         self.left(Err(Fault::new(ErrorKind::ConnectionLoss, Outcome::Unknown).because(why)));
+    }
+
+    /// Takes the server's answer to a close.
+    pub(super) fn closed(&mut self, reply: &Reply) {
+        let refusal = match reply {
+            Ok(_) if self.link.purpose == Purpose::ReadOnly => {
+                Fault::new(ErrorKind::ReadOnly, Outcome::Refused)
+            }
+            Ok(_) => return self.left(Ok(())),
+            Err(fault) => fault.clone(),
+        };
+        self.left(Err(refusal.because("the session stays until it times out")));
     }
 
     /// Finishes a close or a detach.

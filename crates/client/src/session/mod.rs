@@ -4,12 +4,14 @@
 //! actions, bytes and one deadline. Callers are answered through the channels in their calls.
 
 mod call;
+mod describe;
 mod dialer;
 mod dispatch;
 mod frames;
 mod handshake;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod hostile;
+mod lease;
 mod lifecycle;
 mod merge;
 mod pipeline;
@@ -37,6 +39,8 @@ pub(crate) use self::call::{Call, Command, Reply, Role};
 use self::dialer::Dialer;
 pub(crate) use self::dialer::Target;
 use self::frames::FrameReader;
+use self::lease::{Lease, Reach};
+pub(crate) use self::lifecycle::LEAVE_PATIENCE;
 use self::merge::Merger;
 use self::pipeline::Pipeline;
 use self::registry::Registry;
@@ -89,6 +93,8 @@ enum Phase {
     Dialing,
     /// The connect request is out.
     Greeting,
+    /// `srvr` is out, in place of a connect request.
+    Describing,
     Sasl,
     /// The credential with this index is out.
     Auth(usize),
@@ -100,6 +106,21 @@ enum Phase {
     Ended,
 }
 
+/// What a connection is for.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+enum Purpose {
+    /// To serve calls in the client's own session.
+    #[default]
+    Serve,
+    /// To ask a server why it has hung up on a handshake.
+    Describe,
+    /// To serve reads in a session of a read-only server's own, while the client's waits for a quorum. From 3.7
+    /// such a server resumes none of the quorum's sessions.
+    ReadOnly,
+    /// To close the abandoned session.
+    Close,
+}
+
 /// What belongs to one connection, and goes with it.
 #[derive(Default)]
 struct Link {
@@ -108,8 +129,7 @@ struct Link {
     written: usize,
     /// When each unanswered ping was sent.
     pings: VecDeque<Instant>,
-    /// When the last sync was sent in place of a ping.
-    vouched: Option<Instant>,
+    purpose: Purpose,
     read_only: bool,
     /// The one request in flight may cost the connection, so nothing is sent beside it.
     alone: bool,
@@ -148,13 +168,18 @@ pub(crate) struct Session {
     durable: bool,
     /// Whether users have been told of this session.
     announced: bool,
-    /// Whether a write may still be on its way through the ensemble, so that reads must wait for a sync.
-    needs_sync: bool,
+    /// How far the next connection's first request must go, for reads to be right: to the leader to catch up
+    /// with it, and to a quorum if a write may still be on its way.
+    catch_up: Option<Reach>,
+    /// A session that was given up and may be alive. Its ephemeral nodes would be in the way of its successor's.
+    abandoned: Option<SessionTicket>,
+    /// What the attempt in hand is for, if the one before it has decided that.
+    next_purpose: Option<Purpose>,
+    lease: Lease,
     /// What streams are told when their watches are next restored.
     gap: Gap,
 
-    /// When the newest answered request was sent. The server heard from us no earlier, so the session
-    /// lives until at least a timeout after this. With ephemeral nodes, only the leader's answers count.
+    /// When the newest answered request was sent.
     confirmed: Instant,
     /// `confirmed` as of the last connection that served calls. Handshakes that get no further do not
     /// move it, or they could keep a useless session and its locks alive for ever.
@@ -192,7 +217,6 @@ impl Session {
         now: Instant,
     ) -> Self {
         let ticket = config.resume.clone().unwrap_or_else(|| SessionTicket::new(0, &[], 0));
-        board.has_ephemerals.store(config.resume.is_some(), Ordering::Relaxed);
         board.last_zxid.store(ticket.last_zxid(), Ordering::Relaxed);
         board.publish(|published| published.hosts.clone_from(&hosts));
         Session {
@@ -212,7 +236,10 @@ impl Session {
             last_zxid: ticket.last_zxid(),
             durable: config.resume.is_some(),
             announced: false,
-            needs_sync: config.resume.is_some(),
+            catch_up: config.resume.is_some().then_some(Reach::Leader),
+            abandoned: None,
+            next_purpose: None,
+            lease: Lease::default(),
             gap: Gap::Reconnected,
             confirmed: now,
             served: now,
@@ -239,6 +266,11 @@ impl Session {
     /// How many calls are sent and unanswered.
     pub fn in_flight(&self) -> usize {
         self.pipeline.calls.len()
+    }
+
+    /// Whether anything rests on the lease.
+    pub fn has_holders(&self) -> bool {
+        self.lease.holders > 0
     }
 
     pub fn next_action(&mut self) -> Option<Action> {
@@ -274,6 +306,11 @@ impl Session {
             Command::Fill(call) => self.fill(call),
             Command::Unwatch(path) => self.registry.prune(&path),
             Command::SetHosts(hosts) => self.set_hosts(hosts),
+            Command::AddLease(id) if id == self.id => self.lease.holders += 1,
+            Command::DropLease(id) if id == self.id => {
+                self.lease.holders = self.lease.holders.saturating_sub(1)
+            }
+            Command::AddLease(_) | Command::DropLease(_) => {}
             Command::Leave { keep_session, done } => self.leave(keep_session, done, now),
         }
     }

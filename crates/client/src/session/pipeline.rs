@@ -1,9 +1,10 @@
 //! The requests that are sent and not yet answered, oldest first.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::Instant;
 
-use znode_proto::OpCode;
+use znode_proto::records::PathRecord;
+use znode_proto::{OpCode, jute};
 
 use super::Call;
 
@@ -24,6 +25,8 @@ pub(super) struct Flight {
     pub xid: i32,
     pub op: OpCode,
     pub sent_at: Instant,
+    /// How many requests were sent before it.
+    pub serial: u64,
     pub bytes: usize,
     /// How many calls it carries: more than one if reads were merged.
     pub calls: usize,
@@ -36,6 +39,9 @@ pub(super) struct Pipeline {
     pub calls: VecDeque<Call>,
     bytes: usize,
     writes: usize,
+    /// The nodes whose ACLs are being set.
+    acl_changes: HashSet<String>,
+    pub next_serial: u64,
     pub last_xid: i32,
     /// The size of the largest recent reply. It fades with each smaller one, and outlasts the connection.
     reply_size: usize,
@@ -76,26 +82,60 @@ impl Pipeline {
         self.flights.front()
     }
 
+    /// Whether the server would check this call against an ACL that a request in flight replaces. It learns of
+    /// a new ACL only when that is committed.
+    #[inline]
+    pub fn would_meet_old_acl(&self, call: &Call) -> bool {
+        !self.acl_changes.is_empty()
+            && call.op.is_write()
+            && (call.op != OpCode::SET_ACL || self.acl_changes.contains(path_of(call)))
+    }
+
     /// Records a request whose calls were just added to [`calls`](Self::calls).
     pub fn push(&mut self, flight: Flight) {
         self.bytes += flight.bytes;
         self.writes += usize::from(flight.op.is_write());
+        if let Some(call) = self.calls.back().filter(|_| flight.op == OpCode::SET_ACL) {
+            self.acl_changes.insert(path_of(call).to_owned());
+        }
+        self.next_serial += 1;
         self.flights.push_back(flight);
     }
 
     /// Takes the oldest request off. Its calls are then the first in [`calls`](Self::calls).
     pub fn pop(&mut self) -> Option<Flight> {
         let flight = self.flights.pop_front()?;
+        self.forget(&flight, 0);
+        Some(flight)
+    }
+
+    /// Takes off a request whose reply has overtaken others, if its call is such a one. That must be no read,
+    /// as those share requests.
+    pub fn remove_if(&mut self, xid: i32, is_such: impl Fn(&Call) -> bool) -> Option<Call> {
+        let (index, first_call) = self.position(xid).filter(|(_, call)| is_such(&self.calls[*call]))?;
+        let flight = self.flights.remove(index)?;
+        self.forget(&flight, first_call);
+        self.calls.remove(first_call)
+    }
+
+    #[inline]
+    fn forget(&mut self, flight: &Flight, first_call: usize) {
         self.bytes -= flight.bytes;
         self.writes -= usize::from(flight.op.is_write());
-        Some(flight)
+        if flight.op == OpCode::SET_ACL {
+            self.acl_changes.remove(path_of(&self.calls[first_call]));
+        }
     }
 
     /// The request with this xid and its first call, for a reply that overtakes others.
     pub fn find(&mut self, xid: i32) -> Option<(Flight, &mut Call)> {
-        let index = self.flights.iter().position(|flight| flight.xid == xid)?;
-        let first_call = self.flights.iter().take(index).map(|flight| flight.calls).sum();
+        let (index, first_call) = self.position(xid)?;
         Some((self.flights[index], self.calls.get_mut(first_call)?))
+    }
+
+    fn position(&self, xid: i32) -> Option<(usize, usize)> {
+        let index = self.flights.iter().position(|flight| flight.xid == xid)?;
+        Some((index, self.flights.iter().take(index).map(|flight| flight.calls).sum()))
     }
 
     /// Empties the pipeline, and returns its calls.
@@ -103,4 +143,9 @@ impl Pipeline {
         let empty = Pipeline { last_xid: self.last_xid, reply_size: self.reply_size, ..Pipeline::default() };
         std::mem::replace(self, empty).calls
     }
+}
+
+/// The path that a request's body starts with.
+fn path_of(call: &Call) -> &str {
+    jute::from_slice::<PathRecord>(&call.body).map_or("", |record| record.path)
 }

@@ -5,12 +5,14 @@ use std::time::Instant;
 
 use bytes::{Buf, Bytes};
 use znode_proto::jute::{self, DecodeError, Encode, Reader};
-use znode_proto::records::{ReplyHeader, WatcherEvent};
+use znode_proto::records::{MultiHeader, ReplyHeader, WatcherEvent};
 use znode_proto::{ErrorCode, EventType, OpCode, multi, xid};
 
+use super::describe::MAX_DESCRIPTION;
 use super::frames::Frame;
+use super::lease::{Answer, Reach};
 use super::pipeline::Flight;
-use super::{Call, Phase, Reply, Role, Session, WatchKind};
+use super::{Call, Phase, Purpose, Reply, Role, Session, WatchKind};
 use crate::error::{ErrorKind, Fault, Outcome};
 use crate::watch::Change;
 
@@ -30,10 +32,14 @@ impl Session {
     /// Handles the `count` bytes that were appended to the [`input`](Self::input).
     pub fn received(&mut self, count: usize, now: Instant) {
         self.board.counters.bytes_received.add(count);
-        if let Err(Broken(cause)) = self.read_frames(now) {
+        if self.phase == Phase::Describing {
+            if self.link.input.pending().len() > MAX_DESCRIPTION {
+                self.described(now);
+            }
+        } else if let Err(Broken(cause)) = self.read_frames(now) {
             self.link_failed(cause, now);
         }
-        self.board.set_lease(self.lease_end());
+        self.board.set_silence_limit(self.silence_limit());
     }
 
     fn read_frames(&mut self, now: Instant) -> Result<(), Broken> {
@@ -64,7 +70,11 @@ impl Session {
     fn reply(&mut self, header: ReplyHeader, body: Body, now: Instant) -> Result<(), Broken> {
         match (header.xid, header.error) {
             (_, ErrorCode::SESSION_CLOSED_REQUIRE_AUTH) => self.login_demanded(),
-            (_, ErrorCode::SESSION_EXPIRED) => self.expire(false, now),
+            (_, ErrorCode::SESSION_EXPIRED) => match self.link.purpose {
+                Purpose::Serve => self.expire(false, now),
+                Purpose::Close => self.closed_abandoned(now),
+                _ => return Err(Broken("the read-only server has ended its session".into())),
+            },
             (_, ErrorCode::SESSION_MOVED) => {
                 return Err(Broken("the session moved to another server".into()));
             }
@@ -73,20 +83,55 @@ impl Session {
                 self.handshake_reply(header, body.unwrap_or_default(), now)?;
             }
             (xid::PING, _) => {
-                if let Some(sent_at) = self.link.pings.pop_front().filter(|_| !self.needs_leader()) {
-                    self.confirmed = self.confirmed.max(sent_at);
+                if let Some(sent_at) = self.link.pings.pop_front() {
+                    self.confirm(Reach::Member, sent_at, 0, now);
                 }
             }
             // Only a refused opcode has no zxid. Its reply overtakes others, and the server hangs up.
             (xid, ErrorCode::UNIMPLEMENTED) if header.zxid < 0 => self.opcode_refused(xid, now)?,
-            (xid, _) => match self.pipeline.oldest() {
-                // Each of the merged reads may fit the limit. They are repeated singly, and in order.
-                Some(flight) if flight.xid == xid && flight.calls > 1 && body.is_err() => self.redial(now),
-                Some(flight) if flight.xid == xid => self.answered(header, body, now)?,
-                _ => return Err(Broken(format!("the server answered request {xid} out of turn"))),
+            (xid, code) => match self.pipeline.oldest().filter(|flight| flight.xid == xid) {
+                // One of the merged reads can make the whole reply too large, or make the server throw. They
+                // are repeated singly, and in order.
+                Some(flight)
+                    if flight.calls > 1 && (body.is_err() || code == ErrorCode::MARSHALLING_ERROR) =>
+                {
+                    self.redial(now);
+                }
+                Some(_) => self.answered(header, body, now)?,
+                None => self.overtook(xid, code)?,
             },
         }
         Ok(())
+    }
+
+    /// Takes a reply to a request that is not the oldest. A read-only server refuses writes ahead of its queue,
+    /// and with `enableEagerACLCheck` any server does.
+    fn overtook(&mut self, xid: i32, code: ErrorCode) -> Result<(), Broken> {
+        let may_overtake =
+            matches!(code, ErrorCode::NOT_READ_ONLY | ErrorCode::NO_AUTH | ErrorCode::INVALID_ACL);
+        let is_refusable = |call: &Call| {
+            call.op == OpCode::CLOSE_SESSION
+                || (!call.is_upkeep() && (call.op.is_write() || call.op == OpCode::SYNC))
+        };
+        let Some(mut call) = self.pipeline.remove_if(xid, |call| may_overtake && is_refusable(call)) else {
+            return Err(Broken(format!("the server answered request {xid} out of turn")));
+        };
+        let refusal = Err(Fault::from_code(code));
+        if call.op == OpCode::CLOSE_SESSION {
+            self.closed(&refusal);
+        }
+        call.answer(refusal);
+        Ok(())
+    }
+
+    /// Notes that a request has been answered, for the connection and for the lease.
+    #[inline]
+    fn confirm(&mut self, reach: Reach, sent: Instant, serial: u64, now: Instant) {
+        self.confirmed = self.confirmed.max(sent);
+        let answer = Answer { reach, sent, serial, next_serial: self.pipeline.next_serial };
+        if self.lease.answered(answer, self.timeout, now) && !self.link.close_sent {
+            self.board.publish(|published| published.lease_end = self.lease.end(self.timeout));
+        }
     }
 
     /// An event never moves `last_zxid`: others of the same transaction may be yet to come.
@@ -121,10 +166,10 @@ impl Session {
         let Some(flight) = self.pipeline.pop() else { return Ok(()) };
         self.pipeline.note_reply(body.as_ref().map_or_else(|len| *len, Bytes::len));
         tracing::trace!(xid = header.xid, zxid = header.zxid, result = %header.error, "reply");
-        let met_leader =
-            (flight.op.is_write() || flight.op == OpCode::SYNC) && header.error != ErrorCode::THROTTLED;
-        if met_leader || !self.needs_leader() {
-            self.confirmed = self.confirmed.max(flight.sent_at);
+        let reach = reach(flight.op, header.error, &body);
+        // A credential is answered without the session being touched.
+        if flight.op != OpCode::AUTH {
+            self.confirm(reach, flight.sent_at, flight.serial, now);
         }
         if let Some(leaving) = &mut self.leaving {
             leaving.extend(now);
@@ -135,8 +180,14 @@ impl Session {
             self.pipeline.calls.pop_front();
             return self.restored(header.error, left);
         }
-        if self.needs_sync && flight.op == OpCode::SYNC && !met_leader {
-            return Err(Broken("the server is too busy to catch up with the leader".into()));
+        match self.pipeline.calls.front().map(|call| &call.role) {
+            Some(Role::CatchUp) if reach == Reach::Member => {
+                self.pipeline.calls.pop_front();
+                return Err(Broken(format!("the server did not catch up with the leader: {}", header.error)));
+            }
+            Some(Role::CatchUp) => self.catch_up = None,
+            Some(Role::Heartbeat) => self.lease.stepped(reach == Reach::Member, self.timeout, now),
+            _ => {}
         }
         if header.zxid > self.last_zxid {
             self.last_zxid = header.zxid;
@@ -193,14 +244,32 @@ impl Session {
                 self.registry.settle(*subscription, set, !call.is_abandoned());
                 self.board.counters.watches.set(self.registry.len());
             }
-            Role::Internal if call.op == OpCode::SYNC => self.needs_sync &= code != ErrorCode::OK,
-            Role::Internal if call.op == OpCode::CLOSE_SESSION => self.left(Ok(())),
+            Role::Internal if call.op == OpCode::CLOSE_SESSION => self.closed(&reply),
             _ if call.op == OpCode::AUTH && code == ErrorCode::OK => self.keep_credential(&call.body),
             // The server hangs up after refusing a credential, but the session lives.
             _ if call.op == OpCode::AUTH => self.redial(now),
             _ => {}
         }
         call.answer(reply);
+    }
+}
+
+/// How far a request is certain to have gone. A refusal may have come from the member itself.
+#[inline]
+fn reach(op: OpCode, code: ErrorCode, body: &Body) -> Reach {
+    // A multi fails inside its reply, also for a session that is over.
+    let finds_session = || {
+        let first = body.as_ref().ok().and_then(|body| jute::from_slice::<MultiHeader>(body).ok());
+        first.is_some_and(|first| {
+            !matches!(first.error, ErrorCode::SESSION_EXPIRED | ErrorCode::SESSION_MOVED)
+        })
+    };
+    match op {
+        _ if code != ErrorCode::OK => Reach::Member,
+        OpCode::SYNC => Reach::Leader,
+        OpCode::MULTI if !finds_session() => Reach::Member,
+        _ if op.is_write() => Reach::Quorum,
+        _ => Reach::Member,
     }
 }
 

@@ -1,58 +1,55 @@
 //! Everything that happens because time has passed.
-//!
-//! All shares are of the session timeout, and run from `Session::confirmed`. The server cannot expire
-//! the session sooner than a whole timeout after that.
 
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use znode_proto::{OpCode, xid};
 
+use super::lease::{Reach, heartbeat_interval};
 use super::support::Known;
-use super::{Call, Phase, Session};
+use super::{Call, Phase, Purpose, Role, Session};
 use crate::error::{ErrorKind, Fault, Outcome};
 
 /// Deadlines of calls that are this close together are handled in one sweep.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(2);
 
 impl Session {
-    /// When the connection stops counting as alive. The last third is left for finding another server,
-    /// and for lock holders to stop before anyone else can start.
-    pub(super) fn lease_end(&self) -> Instant {
+    /// When the connection stops counting as alive. The last third of the session timeout is left for finding
+    /// another server.
+    pub(super) fn silence_limit(&self) -> Instant {
         self.confirmed + self.timeout / 3 * 2
     }
 
-    /// Whether only answers that came by way of the leader show that the session lives. The leader is
-    /// what expires sessions, and a follower that has lost it goes on answering pings and reads for its
-    /// `syncLimit`, which can be longer than the session timeout. That matters once others can take over
-    /// from this session's ephemeral nodes.
-    #[inline]
-    pub(super) fn needs_leader(&self) -> bool {
-        self.board.has_ephemerals.load(Ordering::Relaxed)
-            && self.phase == Phase::Ready
-            && !self.link.read_only
-            && self.support.of(OpCode::SYNC) == Known::Yes
-    }
-
-    /// When to send a heartbeat. Answers can then be late by over a third before the lease ends.
-    fn heartbeat_time(&self) -> Option<Instant> {
-        let last = match self.needs_leader() {
-            true => self.link.vouched.map_or(self.confirmed, |vouched| vouched.max(self.confirmed)),
-            false => self.last_sent,
-        };
-        (self.phase == Phase::Ready && !self.link.close_sent).then(|| last + self.timeout / 4)
+    fn ping_time(&self) -> Option<Instant> {
+        let interval = if self.has_holders() { heartbeat_interval(self.timeout) } else { self.timeout / 4 };
+        (self.phase == Phase::Ready && !self.link.close_sent).then(|| self.last_sent + interval)
     }
 
     /// It goes ahead of the queue, whatever holds that up.
-    fn heartbeat(&mut self, now: Instant) {
+    fn ping(&mut self, now: Instant) {
         self.link.input.shrink();
-        if self.needs_leader() {
-            self.link.vouched = Some(now);
-            self.send_upkeep(Call::sync(), now);
-        } else {
-            self.write(xid::PING, OpCode::PING, &(), now);
-            self.link.pings.push_back(now);
-        }
+        self.write(xid::PING, OpCode::PING, &(), now);
+        self.link.pings.push_back(now);
+    }
+
+    /// When to send the next step of a heartbeat, and how far that must reach.
+    fn next_heartbeat(&self) -> Option<(Instant, Reach)> {
+        let step = self.lease.next_step(self.timeout)?;
+        let is_possible = self.phase == Phase::Ready
+            && !self.link.read_only
+            && !self.link.close_sent
+            && [OpCode::SYNC, OpCode::MULTI].iter().all(|op| self.support.of(*op) == Known::Yes);
+        is_possible.then_some(step)
+    }
+
+    /// When a holder leaves a member that sits on its heartbeat, as one does that has lost the leader. That
+    /// member would go on answering pings and reads for its `syncLimit`, which can outlast the session.
+    fn heartbeat_limit(&self) -> Option<Instant> {
+        self.lease.heartbeat.filter(|_| self.phase == Phase::Ready).map(|sent| sent + self.timeout / 3)
+    }
+
+    /// When to tell the holders that the lease has ended.
+    fn lease_end(&self) -> Option<Instant> {
+        if self.has_holders() { self.board.read(|published| published.lease_end) } else { None }
     }
 
     /// When to stop waiting for any server. The half beyond the timeout covers the time since the last
@@ -66,6 +63,8 @@ impl Session {
     /// How long one attempt may take, from the lookup to the probe's answer.
     fn attempt_limit(&self) -> Duration {
         match self.dialer.candidates() {
+            // An explanation is not worth much of the session's time.
+            _ if self.next_purpose == Some(Purpose::Describe) => self.timeout / 10,
             _ if !self.announced => self.config.connect_timeout,
             0 | 1 => self.timeout / 3 * 2,
             // One silent server must leave time for a healthy one.
@@ -76,16 +75,16 @@ impl Session {
     fn phase_deadline(&self) -> Option<Instant> {
         match self.phase {
             Phase::Waiting(until) => Some(until),
-            Phase::Ready | Phase::Restoring(_) => Some(self.lease_end()),
+            Phase::Ready | Phase::Restoring(_) => Some(self.silence_limit()),
             Phase::Ended => None,
             _ => self.attempt_started.checked_add(self.attempt_limit()),
         }
     }
 
-    /// While redialling, users still see the state as connected, which must end with the lease.
-    fn silent_lease_end(&self) -> Option<Instant> {
+    /// While redialling, users still see the state as connected, which must end at the silence limit.
+    fn redial_limit(&self) -> Option<Instant> {
         let is_silent = self.phase != Phase::Ready && self.board.read(|now| now.status.state.is_connected());
-        is_silent.then(|| self.lease_end())
+        is_silent.then(|| self.silence_limit())
     }
 
     fn first_connect_deadline(&self) -> Option<Instant> {
@@ -100,9 +99,12 @@ impl Session {
         }
         [
             self.phase_deadline(),
-            self.heartbeat_time(),
+            self.lease_end(),
+            self.heartbeat_limit(),
+            self.next_heartbeat().map(|(time, _)| time),
+            self.ping_time(),
             self.presumed_expiry(),
-            self.silent_lease_end(),
+            self.redial_limit(),
             self.first_connect_deadline(),
             self.call_deadline,
             self.leaving.as_ref().map(|leaving| leaving.deadline),
@@ -116,9 +118,11 @@ impl Session {
     pub fn tick(&mut self, now: Instant) {
         let is_due = |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= now);
         if self.is_ended() {
+        } else if is_due(self.lease_end()) {
+            self.board.publish(|published| published.lease_end = None);
         } else if is_due(self.call_deadline) {
             self.time_out_calls(now);
-        } else if is_due(self.silent_lease_end()) {
+        } else if is_due(self.redial_limit()) {
             self.publish_disconnected();
         } else if is_due(self.leaving.as_ref().map(|leaving| leaving.deadline)) {
             self.could_not_leave();
@@ -135,15 +139,20 @@ impl Session {
             self.give_up_session(now);
         } else if is_due(self.phase_deadline()) {
             self.phase_timed_out(now);
-        } else if is_due(self.heartbeat_time()) {
-            self.heartbeat(now);
+        } else if is_due(self.heartbeat_limit()) {
+            self.link_failed("the server gets no answer from the ensemble".into(), now);
+        } else if let Some((_, reach)) = self.next_heartbeat().filter(|(time, _)| *time <= now) {
+            self.lease.heartbeat = Some(now);
+            self.send_upkeep(Call::round_trip(reach, Role::Heartbeat), now);
+        } else if is_due(self.ping_time()) {
+            self.ping(now);
         }
     }
 
     fn phase_timed_out(&mut self, now: Instant) {
         let waited = match self.phase {
             Phase::Waiting(_) => return self.try_next(now),
-            Phase::Ready | Phase::Restoring(_) => self.lease_end() - self.confirmed,
+            Phase::Ready | Phase::Restoring(_) => self.silence_limit() - self.confirmed,
             _ => self.attempt_limit(),
         };
         self.link_failed(format!("no answer within {waited:.1?}"), now);

@@ -175,7 +175,9 @@ impl Client {
             }
             Op::Set { path, data, version } => self.set_if(path, data, *version).await.map(OpResult::Set),
             Op::Delete { path, version } => self.delete_if(path, *version).await.map(|()| OpResult::Deleted),
-            Op::Check { .. } => self.multi(std::slice::from_ref(op)).await.map(|_| OpResult::Checked),
+            Op::Check { .. } | Op::CheckAbsolute { .. } => {
+                self.multi(std::slice::from_ref(op)).await.map(|_| OpResult::Checked)
+            }
         }
     }
 }
@@ -203,6 +205,6 @@ fn may_repeat(op: &Op, error: &Error) -> bool {
         _ if error.outcome() != Outcome::Unknown => true,
         Op::Create { options, .. } => !options.is_sequential(),
         Op::Set { .. } => false,
-        Op::Delete { .. } | Op::Check { .. } => true,
+        Op::Delete { .. } | Op::Check { .. } | Op::CheckAbsolute { .. } => true,
     }
 }

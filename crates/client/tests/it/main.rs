@@ -8,8 +8,10 @@ mod ensemble;
 mod limits;
 mod merging;
 mod old_servers;
+mod parents;
 #[cfg(feature = "recipes")]
 mod recipes;
+mod refusals;
 mod security;
 mod sessions;
 mod support;

@@ -35,7 +35,7 @@ async fn a_lost_write_has_an_unknown_outcome_and_only_the_reads_after_it_are_rep
     assert_eq!(after.unwrap().0, "x");
     let ops: Vec<i32> = proxy.requests().iter().filter_map(|frame| frame.opcode()).collect();
     assert_eq!(ops.iter().filter(|op| **op == opcode::CREATE).count(), 1);
-    assert!(ops.ends_with(&[opcode::SYNC, opcode::GET_DATA]), "{ops:?}");
+    assert!(ops.ends_with(&[opcode::MULTI, opcode::GET_DATA]), "{ops:?}");
 }
 
 #[tokio::test]
@@ -313,11 +313,11 @@ async fn handshakes_that_get_no_further_do_not_keep_a_session_alive() {
 }
 
 #[tokio::test]
-async fn no_read_is_served_after_a_lost_write_until_a_sync_has_succeeded() {
+async fn no_read_is_served_after_a_lost_write_until_a_transaction_has_succeeded() {
     let (client, proxy, _) = proxied(builder()).await;
-    throttle_once(&proxy, opcode::SYNC);
+    throttle_once(&proxy, opcode::MULTI);
     proxy.lose_reply(opcode::CREATE);
     client.create("/a", "").await.unwrap_err();
     client.get("/a").await.unwrap();
-    assert_eq!(proxy.requests().iter().filter(|frame| frame.is_request(opcode::SYNC)).count(), 2);
+    assert_eq!(proxy.requests().iter().filter(|frame| frame.is_request(opcode::MULTI)).count(), 2);
 }

@@ -79,3 +79,9 @@ pub async fn sent(proxy: &Proxy, opcode: i32) {
 pub async fn in_time<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, future).await.expect("it should have ended")
 }
+
+/// Another session with the same chroot, logged in as this user.
+pub async fn as_user(client: &Client, user: &str) -> Client {
+    let hosts = Server::shared().connect_string() + client.root();
+    builder().auth("digest", format!("{user}:secret")).connect(&hosts).await.unwrap()
+}

@@ -3,6 +3,9 @@
 //! An event never changes the cache. It only causes a read, and replies are applied in the order of their
 //! requests, which is the order of the server's states. Any change after a read causes another event, so
 //! the cache never goes back in time, and ends up right.
+//!
+//! A *pass* reads everything: at the start, after a gap, and for a sync, since a server withholds the events of a
+//! node for as long as its ACL shuts the client out.
 
 use std::collections::{HashSet, VecDeque};
 use std::convert::Infallible;
@@ -12,7 +15,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::Shared;
-use super::agenda::{Agenda, CATCH_UP, Syncs};
+use super::agenda::{Agenda, Syncs};
 use super::read::{Answer, Armed, Flight, Job, Part, Reply};
 use super::store::Store;
 use crate::recipes::support::is_transient;
@@ -38,7 +41,7 @@ pub(super) struct Follower<'a> {
     watched: [HashSet<String>; 2],
     agenda: Agenda,
     flights: VecDeque<Flight>,
-    /// Whether there was a gap during the pass that is under way.
+    /// Whether there has been a gap since the last pass began.
     owes_pass: bool,
 }
 
@@ -62,15 +65,16 @@ impl<'a> Follower<'a> {
             stream,
             watches: FuturesUnordered::new(),
             watched: Default::default(),
-            agenda: Agenda::new(),
+            agenda: Agenda::default(),
             flights: VecDeque::new(),
             owes_pass: false,
         }
     }
 
     pub async fn run(mut self) -> Result<Infallible> {
-        self.catch_up();
-        // Under tokio's budget a channel can seem empty, and a sync relies on having seen every event.
+        self.note_gap();
+        self.start_pass();
+        // Under tokio's budget a channel can seem empty, and being synced relies on having seen every gap.
         tokio::task::unconstrained(std::future::poll_fn(|cx| match self.step(cx) {
             Ok(()) => Poll::Pending,
             Err(error) => Poll::Ready(Err(error)),
@@ -79,10 +83,7 @@ impl<'a> Follower<'a> {
     }
 
     fn step(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        // Taken first, so that every event from before a request is seen below.
-        let has_new_syncs = self.syncs.admit(self.agenda.epoch, cx);
         self.take_events(cx)?;
-        self.agenda.epoch += u64::from(has_new_syncs);
 
         let mut applied = 0;
         while applied < WINDOW
@@ -90,13 +91,17 @@ impl<'a> Follower<'a> {
             && let Some(mut flight) = self.flights.pop_front()
             && let Some((job, reply)) = flight.take_reply()
         {
-            let epoch = job.epoch;
-            self.apply(&mut self.shared.write(), job, flight.is_watching, reply)?;
-            self.agenda.close(epoch);
+            let in_pass = job.in_pass;
+            self.apply(&mut self.shared.write(), job, flight.is_first_watch, reply)?;
+            self.agenda.close(in_pass);
             applied += 1;
         }
-        if self.owes_pass {
-            self.catch_up();
+        // A pass ends before the next begins, so that a run of gaps cannot start the same reads over and over.
+        if !self.agenda.is_in_pass() {
+            self.report();
+            if self.syncs.admit(cx) || self.owes_pass {
+                self.start_pass();
+            }
         }
         self.start_reads(cx);
         // A new watch has no waker until it is polled, and a new first read may be over already.
@@ -104,7 +109,6 @@ impl<'a> Follower<'a> {
         if has_new_watches || self.flights.front_mut().is_some_and(|flight| flight.is_over(cx)) {
             cx.waker().wake_by_ref();
         }
-        self.report();
         Ok(())
     }
 
@@ -119,7 +123,7 @@ impl<'a> Follower<'a> {
             if !is_connected {
                 self.shared.write().set_synced(false);
             } else if !self.is_connected && self.stream.is_none() {
-                self.catch_up();
+                self.note_gap();
             }
             self.is_connected = is_connected;
         }
@@ -127,7 +131,7 @@ impl<'a> Follower<'a> {
             self.stream.as_mut().map(|stream| stream.poll_next_unpin(cx))
         {
             match item? {
-                Notification::Gap(_) => self.catch_up(),
+                Notification::Gap(_) => self.note_gap(),
                 Notification::Event(event) if event.kind() == EventType::ChildrenChanged => {}
                 Notification::Event(event) if self.depth(event.path()) > self.max_depth => {}
                 Notification::Event(event) => self.agenda.mark_dirty(Part::Data, event.path().to_owned()),
@@ -148,41 +152,40 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Starts a pass through everything. One that is under way ends first, so that a run of gaps
-    /// cannot start the same reads over and over.
-    fn catch_up(&mut self) {
-        let mut store = self.shared.write();
-        store.set_synced(false);
-        self.owes_pass = self.agenda.oldest() == CATCH_UP;
-        if !self.owes_pass {
-            store.unreadable.clear();
-            drop(store);
-            self.agenda.queue(Part::Data, self.shared.path.clone(), CATCH_UP);
-        }
+    fn note_gap(&mut self) {
+        self.shared.write().set_synced(false);
+        self.owes_pass = true;
+    }
+
+    fn start_pass(&mut self) {
+        self.owes_pass = false;
+        self.agenda.queue(Part::Data, self.shared.path.clone(), true);
     }
 
     fn start_reads(&mut self, cx: &mut Context<'_>) {
         while self.flights.len() < WINDOW
             && let Some(job) = self.agenda.take()
         {
-            let is_watching =
+            let is_first_watch =
                 self.stream.is_none() && self.watched[job.part.watch_index()].insert(job.path.clone());
-            self.flights.push_back(Flight::start(self.session.clone(), job, is_watching, cx));
+            // An event that is withheld still uses up the server's watch, so a pass sets each again.
+            let is_watching = is_first_watch || (self.stream.is_none() && job.in_pass);
+            self.flights.push_back(Flight::start(self.session.clone(), job, is_watching, is_first_watch, cx));
         }
         if self.flights.is_empty() {
             self.agenda.shrink_to(WINDOW);
         }
     }
 
-    fn apply(&mut self, store: &mut Store, job: Job, is_watching: bool, result: Reply) -> Result<()> {
-        let Job { part, path, epoch } = job;
+    fn apply(&mut self, store: &mut Store, job: Job, is_first_watch: bool, result: Reply) -> Result<()> {
+        let Job { part, path, in_pass } = job;
         let is_top = path == self.shared.path;
         let (answer, watch) = match result {
             Ok((answer, watch)) => (Ok(answer), watch),
             Err(error) => (Err(error), None),
         };
-        if is_watching {
-            self.arm(part, &path, epoch, watch);
+        if is_first_watch {
+            self.arm(part, &path, watch);
         }
         match answer {
             // The parent is yet to be read, and its children will be listed then.
@@ -193,22 +196,22 @@ impl<'a> Follower<'a> {
                 if self.depth(&path) >= self.max_depth {
                     return Ok(());
                 }
-                let lacks_watch = self.stream.is_none() && !self.watched[1].contains(&path);
+                let lacks_watch = self.stream.is_none() && (in_pass || !self.watched[1].contains(&path));
                 if stat.num_children == 0 && !is_new {
-                    store.children(&path).iter().for_each(|child| store.remove(child.path()));
+                    self.compare(store, &path, Children::new(), in_pass);
                 }
-                if lacks_watch || (stat.num_children > 0 && (is_new || epoch == CATCH_UP)) {
-                    self.agenda.queue(Part::Children, path, epoch);
+                if lacks_watch || (stat.num_children > 0 && (is_new || in_pass)) {
+                    self.agenda.queue(Part::Children, path, in_pass);
                 }
             }
             Ok(Answer::Children(_)) if store.get(&path).is_none() => {}
-            Ok(Answer::Children(names)) => self.compare(store, &path, names, epoch),
-            Ok(Answer::Exists(true)) => self.agenda.queue(Part::Data, path, epoch),
+            Ok(Answer::Children(names)) => self.compare(store, &path, names, in_pass),
+            Ok(Answer::Exists(true)) => self.agenda.queue(Part::Data, path, in_pass),
             Ok(Answer::Exists(false)) => {}
             Err(error) if error.kind() == ErrorKind::NoNode => {
                 store.remove(&path);
-                if is_top && self.stream.is_none() && !self.watched[0].contains(&path) {
-                    self.agenda.queue(Part::Existence, path, epoch);
+                if is_top && self.stream.is_none() && (in_pass || !self.watched[0].contains(&path)) {
+                    self.agenda.queue(Part::Existence, path, in_pass);
                 }
             }
             Err(error) if error.kind() == ErrorKind::NoAuth && !is_top => {
@@ -216,27 +219,23 @@ impl<'a> Follower<'a> {
                 store.remove(&path);
                 store.unreadable.insert(path, error);
             }
-            Err(error) if is_transient(&error) => self.agenda.queue(part, path, epoch),
+            Err(error) if is_transient(&error) => self.agenda.queue(part, path, in_pass),
             Err(error) => return Err(error),
         }
         Ok(())
     }
 
     /// Keeps the watch that a read has set, if it has.
-    fn arm(&mut self, part: Part, node: &str, epoch: u64, watch: Option<Watch>) {
+    fn arm(&mut self, part: Part, node: &str, watch: Option<Watch>) {
         let part = if part == Part::Existence { Part::Data } else { part };
-        if let Some(mut watch) = watch {
-            if (&mut watch).now_or_never().is_none() {
-                return self.watches.push(Armed(part, watch));
-            }
-            // A sync that waits for this read must also wait for the change that came right after it.
-            self.agenda.queue(part, node.to_owned(), epoch);
+        match watch {
+            Some(watch) => self.watches.push(Armed(part, watch)),
+            None => _ = self.watched[part.watch_index()].remove(node),
         }
-        self.watched[part.watch_index()].remove(node);
     }
 
-    /// Drops the children that a listing lacks, and reads the new ones; when catching up, all.
-    fn compare(&mut self, store: &mut Store, parent: &str, mut names: Children, epoch: u64) {
+    /// Drops the children that a listing lacks, and reads the new ones; in a pass, all.
+    fn compare(&mut self, store: &mut Store, parent: &str, mut names: Children, in_pass: bool) {
         names.sort();
         store.forget_unlisted(parent, &names);
         let mut cached = store.children(parent).into_iter().peekable();
@@ -244,22 +243,18 @@ impl<'a> Follower<'a> {
             while let Some(gone) = cached.next_if(|child| child.name() < name) {
                 store.remove(gone.path());
             }
-            if cached.next_if(|child| child.name() == name).is_none() || epoch == CATCH_UP {
-                self.agenda.queue(Part::Data, path::join(parent, name), epoch);
+            if cached.next_if(|child| child.name() == name).is_none() || in_pass {
+                self.agenda.queue(Part::Data, path::join(parent, name), in_pass);
             }
         }
         cached.for_each(|gone| store.remove(gone.path()));
     }
 
     fn report(&mut self) {
-        let oldest = self.agenda.oldest();
-        if oldest == CATCH_UP {
-            return;
-        }
-        if self.is_connected && !self.shared.read().is_synced {
+        if self.is_connected && !self.owes_pass && !self.shared.read().is_synced {
             self.shared.write().set_synced(true);
             self.shared.loaded.send_replace(());
         }
-        self.syncs.release(oldest);
+        self.syncs.release();
     }
 }

@@ -47,7 +47,6 @@ impl Loader {
             Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Server) => None,
             stream => stream?,
         };
-        self.syncs.restart();
         Follower::new(&self.shared, self.options.depth, &mut self.syncs, session, states, stream).run().await
     }
 }

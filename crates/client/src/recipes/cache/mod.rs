@@ -17,6 +17,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use self::agenda::Syncs;
 use self::loader::Loader;
 use self::store::Store;
+use super::deadline::in_time;
 use super::support::{in_session, persist, stopped};
 use crate::task::Task;
 use crate::{Client, Data, Error, ErrorKind, Result, Stat, State, path};
@@ -203,8 +204,13 @@ impl Cache {
         &self.shared.path
     }
 
-    /// Waits until it has loaded or, if it is stale, has caught up. Fails if it never will.
+    /// Waits until it has loaded or, if it is stale, has caught up. Fails if it never will, and at the client's
+    /// request timeout, after which it goes on loading.
     pub async fn ready(&self) -> Result<()> {
+        in_time(&self.client, self.path(), self.loaded()).await
+    }
+
+    async fn loaded(&self) -> Result<()> {
         let mut loaded = self.shared.loaded.subscribe();
         loop {
             match &*self.shared.read() {
@@ -217,7 +223,15 @@ impl Cache {
     }
 
     /// Waits until it has every write that any client had finished before this call.
+    ///
+    /// It reads every node again, which costs as much as loading: no event tells of a change of an ACL, nor of
+    /// any change while an ACL shuts the client out.
     pub async fn sync(&self) -> Result<()> {
+        in_time(&self.client, self.path(), self.catch_up()).await
+    }
+
+    /// [`sync`](Self::sync) with no deadline.
+    pub(super) async fn catch_up(&self) -> Result<()> {
         in_session(&self.client, |session| async move { persist(&session, || session.sync("/")).await })
             .await?;
         let (request, done) = oneshot::channel();
@@ -271,8 +285,8 @@ impl Cache {
     }
 
     /// The errors of the nodes that this client was not allowed to read. They and their subtrees are
-    /// left out. The server announces no change of an ACL, so they are tried again after a gap.
-    /// From 3.8.4 it also withholds the events of such a node, so until then this can be behind.
+    /// left out. The server announces no change of an ACL, and from 3.8.4 withholds the events of such a node, so
+    /// this is as of the last gap or [`sync`](Self::sync).
     pub fn unreadable(&self) -> Vec<Error> {
         self.shared.read().unreadable.values().cloned().collect()
     }

@@ -26,8 +26,8 @@ impl Part {
 pub(super) struct Job {
     pub part: Part,
     pub path: String,
-    /// The reads that follow from this one share it. A sync waits for all epochs up to its own.
-    pub epoch: u64,
+    /// Whether it is part of a pass through everything, as are the reads that follow from it.
+    pub in_pass: bool,
 }
 
 pub(super) enum Answer {
@@ -41,12 +41,19 @@ pub(super) type Reply = Result<(Answer, Option<Watch>)>;
 
 /// A job whose request is in line.
 pub(super) struct Flight {
-    pub is_watching: bool,
+    /// Whether the watch that it sets is the only one of its kind on the node.
+    pub is_first_watch: bool,
     read: MaybeDone<BoxFuture<'static, (Job, Reply)>>,
 }
 
 impl Flight {
-    pub fn start(session: Client, job: Job, is_watching: bool, cx: &mut Context<'_>) -> Self {
+    pub fn start(
+        session: Client,
+        job: Job,
+        is_watching: bool,
+        is_first_watch: bool,
+        cx: &mut Context<'_>,
+    ) -> Self {
         let read = async move {
             let (part, node) = (job.part, &job.path);
             let reply = match is_watching {
@@ -55,7 +62,7 @@ impl Flight {
             };
             (job, reply)
         };
-        let mut flight = Flight { is_watching, read: maybe_done(read.boxed()) };
+        let mut flight = Flight { is_first_watch, read: maybe_done(read.boxed()) };
         // The first poll is what puts it in line.
         flight.is_over(cx);
         flight

@@ -12,7 +12,8 @@ pub use self::names::Naming;
 pub(super) use self::names::{Claim, Marker};
 pub(super) use self::ticket::Ticket;
 use super::Guard;
-use super::support::{check_path, children, gone, in_session, list, race, unless, within};
+use super::deadline::{in_time, up_to};
+use super::support::{check_path, children, gone, in_session, list, race, unless};
 use crate::task::pause;
 use crate::{Acl, Children, Client, CreateOptions, Data, Error, ErrorKind, Result, Stat, ToData, path};
 
@@ -39,7 +40,7 @@ impl Default for LockOptions {
 }
 
 impl LockOptions {
-    /// Curator's names, empty data, and an ACL that is open to all.
+    /// Curator's names, empty data, and the ACL of the client's [policy](crate::AclPolicy).
     pub fn new() -> Self {
         Self::default()
     }
@@ -56,8 +57,8 @@ impl LockOptions {
         self
     }
 
-    /// Sets the ACL of this party's nodes, and of any parents that it makes. All parties must be
-    /// able to read them.
+    /// Sets the ACL of this party's nodes, which also protects [the parents](Client::ensure_parents) that it makes.
+    /// All parties must be able to read them.
     pub fn acl(mut self, acl: impl Into<Arc<[Acl]>>) -> Self {
         self.create = self.create.acl(acl);
         self
@@ -124,6 +125,9 @@ impl Line {
     /// Waits for this party's turn, and returns `None` only if it was not to wait.
     pub async fn turn(&self, session: &Client, wait: Wait) -> Result<Option<Ticket>> {
         check_path(&self.path)?;
+        if self.claim != Claim::Mutex {
+            self.options.naming.check_beyond_mutex(&self.path)?;
+        }
         loop {
             let name = self.options.naming.new_name(self.claim);
             let (mut ticket, mut names) =
@@ -221,11 +225,16 @@ pub(super) fn foreign(parent: &str, name: &str, what: &str) -> Error {
 pub(super) trait Acquire: Sync {
     fn client(&self) -> &Client;
 
+    fn path(&self) -> &str;
+
     fn ticket(&self, session: Client, wait: Wait) -> impl Future<Output = Result<Option<Ticket>>> + Send;
 
     async fn guard(&self, wait: Wait) -> Result<Option<Guard>> {
-        let ticket = in_session(self.client(), |session| self.ticket(session, wait)).await?;
-        Ok(ticket.map(|ticket| Guard::new(self.client(), ticket)))
+        in_session(self.client(), |session| async move {
+            let Some(ticket) = self.ticket(session, wait).await? else { return Ok(None) };
+            Guard::new(self.client(), ticket).await.map(Some)
+        })
+        .await
     }
 
     async fn acquire(&self) -> Result<Guard> {
@@ -237,20 +246,21 @@ pub(super) trait Acquire: Sync {
     }
 
     async fn try_acquire(&self) -> Result<Option<Guard>> {
-        self.guard(Wait::No).await
+        in_time(self.client(), self.path(), self.guard(Wait::No)).await
     }
 
     async fn acquire_timeout(&self, timeout: Duration) -> Result<Option<Guard>> {
-        if timeout.is_zero() {
-            return self.try_acquire().await;
-        }
-        within(self.client(), timeout, self.acquire()).await.transpose()
+        up_to(self.client(), self.path(), timeout, self.acquire(), self.guard(Wait::No)).await
     }
 }
 
 impl Acquire for Line {
     fn client(&self) -> &Client {
         &self.client
+    }
+
+    fn path(&self) -> &str {
+        &self.path
     }
 
     async fn ticket(&self, session: Client, wait: Wait) -> Result<Option<Ticket>> {

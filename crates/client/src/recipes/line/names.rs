@@ -1,6 +1,7 @@
 //! The names that lock libraries give their contenders.
 
 use crate::recipes::support::protected;
+use crate::{Error, ErrorKind, Result};
 
 /// Whose node names a lock uses. All parties on a path must agree: by default, Curator and kazoo do
 /// not exclude each other.
@@ -12,8 +13,11 @@ pub enum Naming {
     Curator,
     /// kazoo's. Against readers, kazoo must use `WriteLock`, as its plain `Lock` ignores them.
     Kazoo,
-    /// Curator's, on a path where every kazoo party has been told of them: with
-    /// `extra_lock_patterns=["-lock-"]` for a mutex. Curator itself cannot be on such a path.
+    /// Curator's, on a path where every kazoo party has been told of them with `extra_lock_patterns=["-lock-"]`.
+    /// Curator itself cannot be on such a path. It is for a mutex or an [`Election::selector`] alone: kazoo would
+    /// not wait for the nodes of any other recipe, so those refuse it.
+    ///
+    /// [`Election::selector`]: crate::recipes::Election::selector
     CuratorBesideKazoo,
 }
 
@@ -84,6 +88,15 @@ impl Naming {
             Naming::Kazoo => Marker::Kazoo { shared: claim == Claim::Read },
             _ => Marker::Curator(claim),
         }
+    }
+
+    /// Refuses the naming that works only for a mutex.
+    pub(in crate::recipes) fn check_beyond_mutex(self, path: &str) -> Result<()> {
+        if self != Naming::CuratorBesideKazoo {
+            return Ok(());
+        }
+        let why = "Curator's names exclude kazoo only for a mutex: use kazoo's names on this path";
+        Err(Error::new(ErrorKind::InvalidArgument, why).with_path(path))
     }
 
     /// The start of a name that nobody else has.

@@ -5,7 +5,7 @@ use futures_util::future::join;
 use super::{LockOptions, Naming};
 use crate::recipes::support::{clean_up, find, is_transient, list, make_parents, persist, remove};
 use crate::retry::{Backoff, SWEEPS};
-use crate::{Children, Client, CreateOptions, Error, ErrorKind, Outcome, Result, path};
+use crate::{Children, Client, CreateOptions, Error, ErrorKind, Outcome, Parents, Result, path};
 
 /// An ephemeral node with a unique name. Dropping this removes it, even if its create is still in flight.
 #[derive(Debug)]
@@ -52,9 +52,14 @@ impl Ticket {
                     ErrorKind::NoNode if sweeps < SWEEPS => {
                         sweeps += 1;
                         // kazoo makes sure of the parent only once, so it must not vanish.
-                        let containers = options.naming == Naming::Curator;
-                        let acl = create.acl_entries();
-                        persist(session, || make_parents(session, parent, acl, containers)).await?;
+                        let maker = match options.naming {
+                            Naming::Curator => session.clone(),
+                            _ => session.with_parents(Parents::Persistent),
+                        };
+                        persist(session, || {
+                            make_parents(&maker, &ticket.prefix, &create, Parents::Container)
+                        })
+                        .await?;
                         continue;
                     }
                     ErrorKind::ReadOnly => return Err(error),

@@ -1,11 +1,12 @@
 //! Runs the session core against a model ensemble on a virtual clock, under random schedules of calls,
 //! cancellations and faults.
 
+mod lease;
 mod model;
+mod quorum;
 mod users;
 mod world;
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use proptest::prelude::*;
@@ -68,7 +69,9 @@ fn step([kind, a, b, c]: [u8; 4]) -> Step {
 
 fn run(steps: &[Step], releases: [Release; 3], renew: bool, seed: u64) {
     let mut world = World::new(releases, renew, seed);
-    world.board.has_ephemerals.store(seed.is_multiple_of(2), Ordering::Relaxed);
+    if seed.is_multiple_of(2) {
+        world.hold();
+    }
     let mut users = Users::default();
     for step in steps {
         match *step {
@@ -97,10 +100,11 @@ fn run(steps: &[Step], releases: [Release; 3], renew: bool, seed: u64) {
             Step::Advance(millis, flowing) => world.advance(Duration::from_millis(millis.into()), flowing),
         }
         users.observe(&world);
+        world.check_lease();
         let status = world.board.status(world.now);
         if status.state == State::Connected {
             assert!(
-                world.model.sessions[status.session_id as usize - 1].is_some(),
+                world.model.quorum.sessions[status.session_id as usize - 1].is_some(),
                 "connected in a dead session"
             );
         }
@@ -145,7 +149,8 @@ fn heal_and_check(mut world: World, mut users: Users, renew: bool) {
     world.session.command(Command::Leave { keep_session: false, done: None }, world.now);
     world.settle();
     assert!(
-        world.session.is_ended() && (state.is_ended() || world.model.sessions[id as usize - 1].is_none())
+        world.session.is_ended()
+            && (state.is_ended() || world.model.quorum.sessions[id as usize - 1].is_none())
     );
 }
 
@@ -176,7 +181,7 @@ proptest! {
 }
 
 fn server_in_use(world: &World) -> usize {
-    world.model.connections[world.link.unwrap()].server
+    world.member().unwrap()
 }
 
 #[test]
@@ -193,7 +198,10 @@ fn one_bad_host_never_costs_the_session() {
             world.cut();
         }
         world.advance(TIMEOUT * 3, true);
-        assert_eq!((world.board.status(world.now).state, world.model.sessions.len()), (State::Connected, 1));
+        assert_eq!(
+            (world.board.status(world.now).state, world.model.quorum.sessions.len()),
+            (State::Connected, 1)
+        );
     }
 }
 
@@ -237,22 +245,6 @@ fn events_alone_do_not_keep_a_session_looking_alive() {
         world.advance(TIMEOUT / 7, false);
     }
     assert_eq!(world.board.status(world.now).state, State::Disconnected);
-}
-
-#[test]
-fn a_session_with_ephemerals_leaves_a_follower_that_has_lost_its_leader_in_time() {
-    for has_ephemerals in [true, false] {
-        let mut world = World::new([Release::Current; 3], false, 1);
-        world.board.has_ephemerals.store(has_ephemerals, Ordering::Relaxed);
-        world.model.stranded = Some(server_in_use(&world));
-        let mut users = Users::default();
-        for _ in 0..20 {
-            users.call(&mut world, Ask::Get, 0, None);
-            world.advance(TIMEOUT / 10, true);
-        }
-        // Reads and pings are answered all along, so they alone would not tell.
-        assert_eq!(world.model.sessions[0].is_some(), has_ephemerals);
-    }
 }
 
 #[test]

@@ -8,6 +8,8 @@ use znode_proto::multi::{Multi, MultiOp, MultiResult};
 use znode_proto::records::*;
 use znode_proto::{AddWatchMode, ErrorCode, EventType, OpCode, WatcherType, frame, path, xid};
 
+use super::quorum::{Cut, Quorum, Trip};
+
 pub const PATHS: [&str; 4] = ["/a", "/a/x", "/a/x/y", "/b"];
 pub const TIMEOUT: Duration = Duration::from_secs(6);
 
@@ -59,10 +61,7 @@ pub struct Model {
     pub applied: [usize; 3],
     pub releases: [Release; 3],
     pub connections: Vec<Connection>,
-    /// When each session was last heard of, or `None` once it is over. Ids count from 1.
-    pub sessions: Vec<Option<Instant>>,
-    /// A server that has lost the leader and not noticed. It answers what it can answer alone.
-    pub stranded: Option<usize>,
+    pub quorum: Quorum,
 }
 
 fn index(path: &str) -> usize {
@@ -120,16 +119,9 @@ impl Connection {
 }
 
 impl Model {
-    pub fn new(releases: [Release; 3]) -> Self {
-        let log = vec![Txn::default()];
-        let mut model = Model {
-            log,
-            applied: [0; 3],
-            releases,
-            connections: Vec::new(),
-            sessions: Vec::new(),
-            stranded: None,
-        };
+    pub fn new(releases: [Release; 3], leader: usize, now: Instant) -> Self {
+        let (log, quorum) = (vec![Txn::default()], Quorum::new(leader, now));
+        let mut model = Model { log, applied: [0; 3], releases, connections: Vec::new(), quorum };
         for node in [0, 1, 3] {
             model.write(node, false, None);
         }
@@ -192,64 +184,91 @@ impl Model {
     }
 
     pub fn end_session(&mut self, id: i64) {
-        self.sessions[id as usize - 1] = None;
+        self.quorum.sessions[id as usize - 1] = None;
         self.close_connections(id);
     }
 
     fn close_connections(&mut self, session: i64) {
-        self.connections.iter_mut().filter(|c| c.session == Some(session)).for_each(|c| c.closed = true);
+        let hears = |c: &&mut Connection| c.session == Some(session) && Some(c.server) != self.quorum.deposed;
+        self.connections.iter_mut().filter(hears).for_each(|c| c.closed = true);
     }
 
-    pub fn expire_sessions(&mut self, now: Instant) {
-        for id in 1..=self.sessions.len() {
-            if self.sessions[id - 1].is_some_and(|heard| now >= heard + TIMEOUT) {
+    /// Does what the leader does when time has passed.
+    pub fn tick(&mut self, now: Instant) {
+        for id in 1..=self.quorum.sessions.len() {
+            if self.quorum.sessions[id - 1].is_some_and(|heard| now >= heard + TIMEOUT) {
                 self.end_session(id as i64);
             }
         }
+        self.quorum.ping_if_due(now);
     }
 
-    /// Handles the next request of a connection, and returns whether there was one.
+    /// The followers elect a new leader, and drop their clients for that. The old leader hears nothing.
+    pub fn depose_leader(&mut self, now: Instant) {
+        let old = self.quorum.leader;
+        self.connections.iter_mut().filter(|c| c.server != old).for_each(|c| c.closed = true);
+        self.quorum.depose(now);
+    }
+
+    /// Mends the links between the members. A deposed leader finds out, and drops its clients.
+    pub fn reunite(&mut self, now: Instant) {
+        let deposed = self.quorum.deposed.take();
+        self.connections.iter_mut().filter(|c| Some(c.server) == deposed).for_each(|c| c.closed = true);
+        (0..3).for_each(|member| self.quorum.cut(member, Cut::default(), now));
+    }
+
+    /// Handles the next request of a connection, and returns whether it could.
     pub fn serve(&mut self, at: usize, now: Instant) -> bool {
         let connection = &mut self.connections[at];
-        let Some((payload, _)) =
-            frame::split(&connection.inbound, 1 << 20).unwrap().filter(|_| !connection.closed)
-        else {
-            return false;
-        };
-        let is_stranded = self.stranded == Some(connection.server);
-        let op =
-            connection.session.and_then(|_| Reader::new(payload).read::<RequestHeader>().ok()).map(|h| h.op);
-        if is_stranded && op.is_none_or(|op| op.is_write() || op == OpCode::SYNC) {
+        if connection.closed {
             return false;
         }
-        let payload = payload.to_vec();
-        connection.inbound.drain(..frame::PREFIX_LEN + payload.len());
+        if connection.inbound == b"srvr" {
+            connection.outbound.extend(format!("Zxid: {:#x}\n", self.applied[connection.server]).bytes());
+            connection.closed = true;
+            return true;
+        }
+        let Some((payload, _)) = frame::split(&connection.inbound, usize::MAX).unwrap() else { return false };
+        let (payload, server, session) = (payload.to_vec(), connection.server, connection.session);
         let mut input = Reader::new(&payload);
-        match connection.session {
-            None => self.greet(at, input.read().unwrap(), now),
-            Some(id) => {
-                if !is_stranded {
-                    self.sessions[id as usize - 1] = Some(now);
+        let trip = match session {
+            None => match input.clone().read::<ConnectRequest>().unwrap() {
+                request if request.last_zxid_seen > self.applied[server] as i64 => {
+                    connection.closed = true;
+                    return true;
                 }
-                self.request(at, id, input.read().unwrap(), input);
+                ConnectRequest { session_id: 0, .. } => Some(Trip::Commit),
+                ConnectRequest { session_id, .. } => Some(Trip::Resume(session_id)),
+            },
+            Some(id) => {
+                if !self.quorum.is_forwarded(at) {
+                    self.quorum.touch(server, id, now);
+                }
+                match input.clone().read::<RequestHeader>().unwrap().op {
+                    OpCode::SYNC => Some(Trip::Sync),
+                    op if op.is_write() || op == OpCode::CLOSE_SESSION => Some(Trip::Commit),
+                    _ => None,
+                }
             }
+        };
+        if trip.is_some_and(|trip| !self.quorum.forward(server, at, trip, now)) {
+            return false;
+        }
+        connection.inbound.drain(..frame::PREFIX_LEN + payload.len());
+        match session {
+            None => self.greet(at, input.read().unwrap(), now),
+            Some(id) => self.request(at, id, input.read().unwrap(), input),
         }
         true
     }
 
     fn greet(&mut self, at: usize, request: ConnectRequest<'_>, now: Instant) {
-        if request.last_zxid_seen > self.applied[self.connections[at].server] as i64 {
-            self.connections[at].closed = true;
-            return;
-        }
         let mut id = request.session_id;
         if id == 0 {
-            self.sessions.push(Some(now));
-            id = self.sessions.len() as i64;
+            self.quorum.sessions.push(Some(now));
+            id = self.quorum.sessions.len() as i64;
         }
-        let heard = &mut self.sessions[id as usize - 1];
-        *heard = heard.map(|_| now);
-        let is_live = heard.is_some();
+        let is_live = self.quorum.sessions[id as usize - 1].is_some();
         self.close_connections(id);
         let (timeout, session_id) = if is_live { (TIMEOUT.as_millis() as i32, id) } else { (0, 0) };
         let connection = &mut self.connections[at];
@@ -280,6 +299,12 @@ impl Model {
             }
             OpCode::PING => {}
             OpCode::SYNC => self.catch_up(server),
+            // The only multi here is the session's own, which changes nothing.
+            OpCode::MULTI => {
+                self.log.push(Txn { tree: self.log[self.log.len() - 1].tree, ..Txn::default() });
+                (0..3).for_each(|member| self.catch_up(member));
+                Multi(vec![MultiResult::Checked(())]).encode(&mut body);
+            }
             OpCode::CLOSE_SESSION => self.end_session(session),
             OpCode::SET_DATA => {
                 let request: SetDataRequest = input.read().unwrap();

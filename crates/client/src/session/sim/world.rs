@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::model::{Model, Release, TIMEOUT};
 use crate::Host;
-use crate::session::{Action, Config, Session};
+use crate::session::{Action, Command, Config, Session};
 use crate::state::Board;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -42,7 +42,7 @@ impl World {
         let mut session = Session::new(config, hosts, board.clone(), report, seed, now);
         // Every run crosses the point where request ids wrap.
         session.pipeline.last_xid = i32::MAX - 5;
-        let model = Model::new(releases);
+        let model = Model::new(releases, seed as usize % 3, now);
         let mut world =
             World { session, board, model, health: [Health::Up; 3], now, link: None, attempts: 0 };
         world.settle();
@@ -149,9 +149,41 @@ impl World {
             } else {
                 self.act()
             }
-            self.now = self.session.deadline().map_or(until, |deadline| deadline.min(until));
-            self.model.expire_sessions(self.now);
+            self.check_lease();
+            let next = until.min(self.model.quorum.next_ping);
+            self.now = self.session.deadline().map_or(next, |deadline| deadline.min(next)).max(self.now);
+            self.model.tick(self.now);
         }
-        if flowing { self.settle() } else { self.act() }
+        if flowing {
+            self.settle()
+        } else {
+            self.act()
+        }
+        self.check_lease();
+    }
+
+    /// The member that the client is connected to, or trying to.
+    pub fn member(&self) -> Option<usize> {
+        self.link.map(|link| self.model.connections[link].server)
+    }
+
+    /// Takes out a lease on the session, as a guard does.
+    pub fn hold(&mut self) {
+        self.session.command(Command::AddLease(self.session.id), self.now);
+    }
+
+    /// When a holder would come to be in doubt, unless it is.
+    pub fn held_until(&self) -> Option<Instant> {
+        let id = self.board.status(self.now).session_id;
+        self.board.read(|published| published.lease_end).filter(|_| self.board.has_lease(id, self.now))
+    }
+
+    /// The leader must keep the session for a third of its timeout after the lease.
+    pub fn check_lease(&self) {
+        let Some(end) = self.held_until() else { return };
+        let id = self.board.status(self.now).session_id;
+        let heard = self.model.quorum.sessions[id as usize - 1].expect("held in a session that is over");
+        let margin = (heard + TIMEOUT).saturating_duration_since(end);
+        assert!(margin >= TIMEOUT / 3, "the margin is {margin:?} of {TIMEOUT:?}");
     }
 }

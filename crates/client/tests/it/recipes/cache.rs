@@ -249,3 +249,33 @@ async fn unreadable_nodes_are_forgotten_when_they_are_known_to_be_gone() {
     client.delete("/b/x").await.unwrap();
     assert_eq!(unreadable(&caches[1]).await, ["/b/y"]);
 }
+
+#[tokio::test]
+async fn a_sync_gives_the_truth_where_the_server_has_withheld_events() {
+    for options in both_ways(CacheOptions::tree()) {
+        let client = sandbox().await;
+        let owner = crate::support::as_user(&client, "owner").await;
+        let (open, closed) = ([Acl::anyone(Perms::ALL)], [Acl::creator(Perms::ALL)]);
+        owner.create("/a", "old").await.unwrap();
+        owner.create("/b", "old").await.unwrap();
+        let cache = Cache::with_options(&client, "/", &options);
+        cache.ready().await.unwrap();
+
+        for node in ["/a", "/b"] {
+            owner.set_acl(node, &closed).await.unwrap();
+            owner.set(node, "new").await.unwrap();
+        }
+        owner.set_acl("/a", &open).await.unwrap();
+        cache.sync().await.unwrap();
+        assert_eq!(*cache.get("/a").unwrap().data(), "new");
+        assert_eq!((cache.get("/b"), cache.unreadable()[0].path()), (None, Some("/b")));
+
+        owner.set_acl("/b", &open).await.unwrap();
+        cache.sync().await.unwrap();
+        assert_eq!((cache.len(), cache.unreadable().len()), (3, 0));
+        for node in ["/a", "/b"] {
+            owner.set(node, "newer").await.unwrap();
+            eventually("the event", async || *cache.get(node).unwrap().data() == "newer").await;
+        }
+    }
+}

@@ -55,3 +55,26 @@ async fn a_write_whose_reply_is_lost_is_reported_and_not_repeated() {
     assert_eq!(queue.push("second").await.unwrap_err().outcome(), Outcome::Unknown);
     assert_eq!(Queue::new(&direct, "/q").len().await.unwrap(), 2);
 }
+
+#[tokio::test]
+async fn a_counter_in_text_is_never_taken_for_eight_bytes() {
+    let client = sandbox().await;
+    let counter = Counter::new(&client, "/n");
+    client.create("/n", "").await.unwrap();
+    for text in ["-1234567", "1234.567", "12345678"] {
+        client.set("/n", text).await.unwrap();
+        let error = counter.add(1).await.unwrap_err();
+        assert_eq!(
+            (error.kind(), client.get("/n").await.unwrap().0.to_str().unwrap()),
+            (ErrorKind::InvalidData, text)
+        );
+        assert!(error.to_string().contains("kazoo"), "{error}");
+    }
+    let as_long = i64::from_be_bytes(*b"12345678");
+    assert_eq!(counter.clone().with_format(CounterFormat::Long).get().await.unwrap(), as_long);
+    assert_eq!(counter.with_format(CounterFormat::Decimal).add(1).await.unwrap(), 12_345_679);
+    assert_eq!(
+        Counter::new(&client, "/m").set(as_long).await.unwrap_err().kind(),
+        ErrorKind::InvalidArgument
+    );
+}

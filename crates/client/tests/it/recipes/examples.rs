@@ -44,3 +44,20 @@ fn every_thread_signs() {
     names.sort_unstable();
     assert_eq!(names, b"abc");
 }
+
+#[tokio::test]
+async fn the_election_loop_keeps_its_term_on_a_link_that_drops() {
+    let (client, proxy, _) = crate::support::proxied(crate::support::builder()).await;
+    let (election, tokens) =
+        (znode_client::recipes::Election::new(&client, "/e"), std::sync::Mutex::new(Vec::new()));
+    let work = async |token| {
+        tokens.lock().unwrap().push(token);
+        if tokens.lock().unwrap().len() < 10 {
+            proxy.cut();
+            std::future::pending().await
+        }
+    };
+    crate::support::in_time(leader_election::lead(&election, "id", work)).await.unwrap();
+    let tokens = tokens.into_inner().unwrap();
+    assert_eq!(tokens, [tokens[0]; 10]);
+}

@@ -88,13 +88,13 @@ async fn a_group_shows_members_as_they_come_and_go() {
     let (group, theirs) = (Group::new(&client, "/g").await.unwrap(), Group::new(&other, "/g").await.unwrap());
     let _b = theirs.join("b", "there").await.unwrap();
     let _a = group.join("a", "here").await.unwrap();
-    assert_eq!(Vec::from_iter(group.members().into_keys()), ["a", "b"]);
-    assert_eq!(group.members()["b"], "there");
+    assert_eq!(Vec::from_iter(group.members().unwrap().into_keys()), ["a", "b"]);
+    assert_eq!(group.members().unwrap()["b"], "there");
     for id in ["", "x/y", ".."] {
         assert_eq!(group.join(id, "").await.unwrap_err().kind(), ErrorKind::InvalidPath);
     }
     other.close().await.unwrap();
-    eventually("the member to go", async || group.members().len() == 1).await;
+    eventually("the member to go", async || group.members().unwrap().len() == 1).await;
 }
 
 #[tokio::test]
@@ -102,7 +102,7 @@ async fn a_service_offers_its_enabled_instances_in_turn() {
     let client = sandbox().await;
     let discovery = Discovery::new(&client, "/services");
     let search = discovery.watch("search").await.unwrap();
-    assert_eq!((search.pick(), discovery.services().await.unwrap().len()), (None, 0));
+    assert_eq!((search.pick().unwrap(), discovery.services().await.unwrap().len()), (None, 0));
     let mut registered = Vec::new();
     for (port, kind) in
         [(1, ServiceType::Dynamic), (2, ServiceType::DynamicSequential), (3, ServiceType::Static)]
@@ -117,14 +117,14 @@ async fn a_service_offers_its_enabled_instances_in_turn() {
     assert_eq!(renamed.unwrap_err().kind(), ErrorKind::InvalidArgument);
 
     search.cache().sync().await.unwrap();
-    let mut ports = Vec::from_iter((0..4).map(|_| search.pick().unwrap().port.unwrap()));
+    let mut ports = Vec::from_iter((0..4).map(|_| search.pick().unwrap().unwrap().port.unwrap()));
     ports.sort_unstable();
     assert_eq!(ports, [2, 2, 3, 3]);
     let all = discovery.instances("search").await.unwrap();
     assert!(all.len() == 3 && registered.iter().all(|one| all.contains(one.instance())));
     assert_eq!(discovery.services().await.unwrap(), ["search"]);
     drop(registered);
-    eventually("the instances to go", async || search.instances().is_empty()).await;
+    eventually("the instances to go", async || search.instances().unwrap().is_empty()).await;
 }
 
 #[test]
@@ -170,4 +170,61 @@ async fn an_update_that_was_given_up_is_not_undone_by_the_next() {
     me.update(|instance| instance.port = Some(2)).await.unwrap();
     let stored = discovery.instances("search").await.unwrap().remove(0);
     assert_eq!((stored.enabled, stored.port, &stored), (false, Some(2), me.instance()));
+}
+
+#[tokio::test]
+async fn a_read_only_registration_gets_parents_that_let_it_come_and_go() {
+    let anonymous = sandbox().await;
+    let owner = crate::support::as_user(&anonymous, "owner").await;
+    let read_only = RegistrationOptions::new().acl([Acl::anyone(Perms::READ)]);
+    for (client, node) in [(&anonymous, "/anonymous/a/r"), (&owner, "/owned/a/r")] {
+        let registration = Registration::with_options(client, node, "x", &read_only);
+        in_time(registration.registered()).await.unwrap();
+        assert_eq!(anonymous.set(node, "y").await.unwrap_err().kind(), ErrorKind::NoAuth);
+        if node.starts_with("/owned") {
+            assert_eq!(anonymous.delete(node).await.unwrap_err().kind(), ErrorKind::NoAuth);
+        }
+        registration.close().await.unwrap();
+        assert_eq!(client.exists(node).await.unwrap(), None);
+    }
+}
+
+#[tokio::test]
+async fn a_persistent_registration_that_is_closed_at_once_takes_the_node_with_it() {
+    let client = sandbox().await;
+    let persistent = RegistrationOptions::new().persistent();
+    client.create("/r", "old").await.unwrap();
+    Registration::with_options(&client, "/r", "new", &persistent).close().await.unwrap();
+    assert_eq!(client.exists("/r").await.unwrap(), None);
+
+    client
+        .create_with("/r", "theirs", &CreateOptions::persistent().acl([Acl::anyone(Perms::READ)]))
+        .await
+        .unwrap();
+    let error = Registration::with_options(&client, "/r", "new", &persistent).close().await.unwrap_err();
+    assert_eq!(
+        (error.kind(), client.get("/r").await.unwrap().0.to_str().unwrap()),
+        (ErrorKind::NoAuth, "theirs")
+    );
+}
+
+#[tokio::test]
+async fn a_member_that_has_closed_is_no_longer_listed() {
+    let (client, proxy, _) = proxied(builder()).await;
+    let group = Group::new(&client, "/g").await.unwrap();
+    proxy.delay(znode_harness::Direction::ToClient, BRIEF);
+    group.join("id", "").await.unwrap().close().await.unwrap();
+    assert_eq!(group.cache().len(), 0);
+}
+
+#[tokio::test]
+async fn a_service_and_a_group_fail_once_their_session_has_ended() {
+    let (client, _proxy, direct) = proxied(builder()).await;
+    let _instance = Discovery::new(&direct, "/d").register(Instance::new("s", "h", 1)).await.unwrap();
+    let service = Discovery::new(&client, "/d").watch("s").await.unwrap();
+    let group = Group::new(&client, "/d/s").await.unwrap();
+    assert!(service.pick().unwrap().is_some());
+    expire(&client).await;
+    eventually("the end", async || service.pick().is_err() && group.members().is_err()).await;
+    assert_eq!(service.instances().unwrap_err().kind(), ErrorKind::SessionExpired);
 }

@@ -4,12 +4,15 @@ mod barriers;
 mod cache;
 mod chaos;
 mod data;
+mod deadlines;
 mod election;
 mod examples;
 mod failures;
 mod locks;
 mod members;
+mod ownership;
 mod peers;
+mod policy;
 mod queue;
 
 use std::time::Duration;

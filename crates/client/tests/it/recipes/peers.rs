@@ -125,8 +125,10 @@ async fn curator_shares_every_path() {
 
     let group = Group::new(&client, "/g").await.unwrap();
     peer.must("join /g").await;
-    eventually("the member", async || group.members().get("java").is_some_and(|data| *data == "payload"))
-        .await;
+    eventually("the member", async || {
+        group.members().unwrap().get("java").is_some_and(|data| *data == "payload")
+    })
+    .await;
 
     let (discovery, mut instance) = (Discovery::new(&client, "/d"), Instance::new("rust", "here", 1));
     instance.payload = "hi".into();

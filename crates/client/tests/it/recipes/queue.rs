@@ -3,7 +3,7 @@
 use tokio::spawn;
 use tokio::task::JoinHandle;
 use znode_client::recipes::Queue;
-use znode_client::{Acl, Client, Data, Outcome, Perms, Result};
+use znode_client::{Acl, Client, CreateOptions, Data, ErrorKind, Outcome, Perms, Result};
 use znode_harness::{Action, Direction, Frame, Proxy, opcode};
 
 use super::{BRIEF, beside, deletes, hold, joined, until_count};
@@ -242,4 +242,62 @@ async fn a_take_keeps_to_its_time_in_an_outage() {
     assert_eq!(queue.take_timeout(std::time::Duration::ZERO).await.unwrap().unwrap(), "ready");
     cut_off(&client, &proxy).await;
     assert_eq!(in_time(queue.take_timeout(BRIEF)).await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn the_items_of_another_kind_of_queue_are_an_error_and_not_emptiness() {
+    let client = sandbox().await;
+    for (item, layout) in [
+        ("/a/entry-100-0000000000", "kazoo's Queue"),
+        ("/b/queue-0000000000", "Curator's DistributedQueue"),
+        ("/c/entries", "kazoo's LockingQueue"),
+    ] {
+        client.create_with_parents(item, "", &CreateOptions::persistent()).await.unwrap();
+        let queue = Queue::new(&client, &item[..2]);
+        for error in [
+            queue.len().await.err(),
+            queue.peek().await.err(),
+            queue.try_take().await.err(),
+            queue.take().await.err(),
+        ] {
+            let error = error.expect(layout);
+            assert_eq!(error.kind(), ErrorKind::InvalidData);
+            assert!(error.to_string().contains(layout), "{error}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_take_goes_on_waiting_when_its_listing_is_lost_before_another_tasks_write() {
+    let (client, proxy, direct) = proxied(builder()).await;
+    let queue = Queue::new(&client, "/q");
+    proxy.stall(znode_harness::Direction::ToClient);
+    let taker = spawn(async move { queue.take().await });
+    crate::support::sent(&proxy, opcode::GET_CHILDREN2).await;
+    let writer = client.clone();
+    let write = spawn(async move { writer.set("/", "x").await });
+    crate::support::sent(&proxy, opcode::SET_DATA).await;
+    proxy.cut();
+    proxy.release();
+    assert_eq!(write.await.unwrap().unwrap_err().outcome(), Outcome::Unknown);
+    Queue::new(&direct, "/q").push("item").await.unwrap();
+    assert_eq!(joined(taker).await, "item");
+}
+
+#[tokio::test]
+async fn an_item_that_is_won_as_the_client_closes_is_kept() {
+    let (client, proxy, direct) = proxied(builder()).await;
+    let (queue, other) = (Queue::new(&client, "/q"), Queue::new(&direct, "/q"));
+    let item = other.push("item").await.unwrap();
+    let deletion = proxy.once(move |frame| deletes(frame, &item), hold());
+    let mut take = Box::pin(queue.take());
+    tokio::select! {
+        taken = &mut take => panic!("{taken:?}"),
+        _ = deletion.fired() => {}
+    }
+    let (closed, ()) = tokio::join!(client.close(), async { proxy.release() });
+    closed.unwrap();
+    drop(take);
+    assert_eq!(other.try_take().await.unwrap().unwrap(), "item");
+    assert_eq!(other.len().await.unwrap(), 0);
 }
