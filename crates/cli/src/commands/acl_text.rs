@@ -15,7 +15,7 @@ pub(super) fn parse_acl(text: &str) -> Result<Vec<Acl>> {
 
 /// The first of `args` with a password in an ACL, which need not parse. Many guides write
 /// `auth:USER:PASSWORD:PERMS`, and a password in place of a digest's hash is a common slip.
-pub(super) fn password_in_acl(args: &[String]) -> Option<usize> {
+pub(crate) fn password_in_acl(args: &[String]) -> Option<usize> {
     let is_hash = |text: &str| BASE64_STANDARD.decode(text).is_ok_and(|hash| hash.len() >= MIN_HASH);
     let has_password = |entry: &str| match Vec::from_iter(entry.splitn(4, ':'))[..] {
         ["auth", _, _, _] => true,

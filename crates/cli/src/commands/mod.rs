@@ -62,6 +62,7 @@ use clap::{Arg, ArgAction, ArgMatches};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
+pub(crate) use self::acl_text::password_in_acl;
 use crate::context::{Context, Mode};
 use crate::error::{Error, Result, exit};
 use crate::line;

@@ -15,6 +15,9 @@ impl From<quota::Error> for Error {
             quota::Error::Client(error) => error.into(),
             quota::Error::OutOfRange { .. } => Error::usage(error),
             quota::Error::HardLimitUnsupported => Error::new("unsupported", exit::FAILED, error),
+            quota::Error::NotEnforced | quota::Error::EnforcementUnknown => {
+                Error::new("not_enforced", exit::FAILED, error)
+            }
             _ => Error::new("quota", exit::FAILED, error),
         }
     }
@@ -35,7 +38,8 @@ fn quota_json(path: &str, quota: Option<&Quota>) -> Value {
 /// Limit the nodes or bytes of a subtree
 ///
 /// Limits that are not named stay as they are. A soft limit only makes the server log a warning. A hard
-/// one refuses writes, on ZooKeeper 3.7 and later with enforceQuota=true.
+/// one refuses writes, on ZooKeeper 3.7 and later with enforceQuota=true. Without that setting it is
+/// stored, and the exit code is 1.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("limit").required(true).multiple(true))]
 pub(crate) struct SetQuota {

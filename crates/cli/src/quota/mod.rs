@@ -16,6 +16,7 @@
 //! # Ok(()) }
 //! ```
 
+mod enforcement;
 mod text;
 
 use std::str::FromStr;
@@ -47,8 +48,8 @@ pub struct Quota {
     pub usage: Option<Usage>,
 }
 
-/// Why a quota could not be read or changed. A change that fails changes nothing, unless the
-/// client's error says that its outcome is unknown; then it was applied either whole or not at all.
+/// Why a quota could not be read or changed. A change that fails changes nothing, unless the error says
+/// that it was stored, or that its outcome is unknown; then it was applied either whole or not at all.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -85,6 +86,14 @@ pub enum Error {
     /// The server is older than 3.7, and would ignore a hard limit.
     #[error("hard limits need ZooKeeper 3.7 or later")]
     HardLimitUnsupported,
+    /// The quota was stored, but the server lets writes pass its hard limits.
+    #[error("the hard limit is stored, but not in force: start the servers with enforceQuota=true")]
+    NotEnforced,
+    /// The quota was stored, but this session may not make the trial that shows whether hard limits work.
+    #[error(
+        "the hard limit is stored, and in force only if the servers have enforceQuota=true, which this session may not check"
+    )]
+    EnforcementUnknown,
     /// One of the quota's nodes holds something else. [`remove`] still works.
     #[error("{node} is damaged: {source}")]
     Damaged {
@@ -112,7 +121,8 @@ pub async fn list(client: &Client) -> Result<Vec<Result<Quota>>> {
 /// Sets these limits on `path`, keeps its others, and returns the quota with its present usage.
 ///
 /// For a new quota the node must exist, and no ancestor or descendant may have one. It is made in one
-/// transaction.
+/// transaction. After a hard limit is set, the server is tried with a passing quota on a node that does not exist,
+/// to see whether it enforces those.
 pub async fn set(client: &Client, path: &str, limits: &[(Limit, u64)]) -> Result<Quota> {
     let place = Place::new(client, path)?;
     if place.is_reserved() {
@@ -127,15 +137,24 @@ pub async fn set(client: &Client, path: &str, limits: &[(Limit, u64)]) -> Result
             .ok_or(Error::OutOfRange { limit, value })
     });
     let changes = changes.collect::<Result<Vec<_>>>()?;
+    let has_hard = limits.iter().any(|(limit, _)| limit.is_hard());
     // That request is as old as hard limits are.
-    if limits.iter().any(|(limit, _)| limit.is_hard()) {
+    if has_hard {
         client.who_am_i().await.map_err(|error| match error.kind() {
             ErrorKind::Unsupported => Error::HardLimitUnsupported,
             _ => error.into(),
         })?;
     }
     let quota = retry(|| place.change(&changes, true)).await?;
-    quota.ok_or_else(|| missing(&place.child(LIMITS)))
+    let quota = quota.ok_or_else(|| missing(&place.child(LIMITS)))?;
+    if !has_hard {
+        return Ok(quota);
+    }
+    match enforcement::is_enforced(&place.server, &["/", client.chroot(path)?.root()]).await? {
+        Some(true) => Ok(quota),
+        Some(false) => Err(Error::NotEnforced),
+        None => Err(Error::EnforcementUnknown),
+    }
 }
 
 /// Unsets these limits on `path`, and returns what is left, or `None` if it has no quota. The server

@@ -108,6 +108,7 @@ impl Cluster {
             out.warn(warning);
         }
         builder = self.settings.request_timeout.into_iter().fold(builder, Builder::request_timeout);
+        builder = self.settings.policy.apply(builder);
         if let Some(tls) = self.tls(out).await? {
             builder = builder.tls(tls.clone());
         }

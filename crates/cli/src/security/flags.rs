@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 
 use super::password::Password;
+use super::policy::{ParentKind, Policy};
 use super::settings::{Kerberos, Login, Sasl, Settings, Store, TlsSettings};
 use crate::error::Result;
 
@@ -42,6 +43,12 @@ pub(crate) struct Flags {
     /// Get Kerberos tickets with this keytab
     #[arg(long, value_name = "FILE", requires = "kerberos")]
     keytab: Option<PathBuf>,
+    /// The ACL of new nodes that are given none; with PATH, of those at or below it. It can be repeated
+    #[arg(long, value_name = "[PATH=]ACL")]
+    default_acl: Vec<String>,
+    /// What missing parents are created as [default: containers for lock, else persistent]
+    #[arg(long, value_name = "KIND", ignore_case = true)]
+    parent_kind: Option<ParentKind>,
     /// Use TLS; the other --tls flags, but for those with a password, imply it
     #[arg(long)]
     tls: bool,
@@ -97,7 +104,8 @@ impl Flags {
         let kerberos =
             self.kerberos.then(|| Sasl::Kerberos(Kerberos { principal, keytab, ..Kerberos::default() }));
         let sasl = login(&self.sasl)?.map(Sasl::Digest).or(kerberos);
-        Ok(Settings { tls, sasl, digest: login(&self.digest)?, ..Settings::default() })
+        let policy = Policy::parse(&self.default_acl, self.parent_kind)?;
+        Ok(Settings { tls, sasl, digest: login(&self.digest)?, policy, ..Settings::default() })
     }
 
     /// Gives each login and store the password from its flag or, if it has none, from its variable.

@@ -57,6 +57,7 @@ impl JavaFiles {
             digest: None,
             max_request: properties.number("jute.maxbuffer")?.map(|bytes| bytes as usize),
             request_timeout: timeout.map(|millis| Duration::from_millis(millis.into())),
+            ..Settings::default()
         };
         Ok(own.over(java))
     }

@@ -11,6 +11,7 @@ pub mod jaas;
 mod java;
 mod kerberos;
 mod password;
+mod policy;
 mod profile;
 mod properties;
 mod settings;

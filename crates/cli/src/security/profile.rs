@@ -9,6 +9,7 @@ use znode_client::ConnectString;
 use super::files::{fault, invalid, line_at, nearest, read_text};
 use super::java::JavaFiles;
 use super::password::Password;
+use super::policy::{ParentKind, Policy};
 use super::settings::{Kerberos, Login, Sasl, Settings, Store, TlsSettings};
 use crate::error::Result;
 
@@ -41,6 +42,8 @@ struct Entry {
     admin_urls: Option<List>,
     #[serde(default)]
     no_write: bool,
+    default_acl: Option<List>,
+    parent_kind: Option<ParentKind>,
     client_configuration: Option<FileName>,
     jaas: Option<FileName>,
     tls: Option<TlsEntry>,
@@ -108,6 +111,14 @@ impl TryFrom<String> for FileName {
 }
 
 impl List {
+    /// The items as they are, for those that hold commas themselves.
+    fn whole(self) -> Vec<String> {
+        match self {
+            List::Joined(text) => vec![text],
+            List::Items(items) => items,
+        }
+    }
+
     fn items(&self) -> Vec<String> {
         let items = match self {
             List::Joined(text) => text.split(',').collect(),
@@ -222,6 +233,10 @@ impl Reader<'_> {
                 tls: entry.tls.map(|tls| self.tls(tls)).transpose()?,
                 digest: entry.digest.map(|login| self.login(login)).transpose()?,
                 sasl: sasl.map(Sasl::Digest).or(kerberos.map(Sasl::Kerberos)),
+                policy: Policy::parse(
+                    &entry.default_acl.map(List::whole).unwrap_or_default(),
+                    entry.parent_kind,
+                )?,
                 ..Settings::default()
             },
         })

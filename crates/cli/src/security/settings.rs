@@ -7,6 +7,7 @@ use znode_client::tls::rustls::{CipherSuite, ProtocolVersion};
 
 use super::files::invalid;
 use super::password::Password;
+use super::policy::Policy;
 use crate::error::Result;
 
 #[derive(Clone, Debug, Default)]
@@ -17,6 +18,7 @@ pub(super) struct Settings {
     pub sasl: Option<Sasl>,
     pub max_request: Option<usize>,
     pub request_timeout: Option<Duration>,
+    pub policy: Policy,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -93,10 +95,12 @@ impl Settings {
             digest: self.digest.or(weaker.digest),
             max_request: self.max_request.or(weaker.max_request),
             request_timeout: self.request_timeout.or(weaker.request_timeout),
+            policy: self.policy.over(weaker.policy),
         }
     }
 
-    /// What may be used with another cluster: encryption, and nothing that says who we are.
+    /// What may be used with another cluster: encryption, and nothing that says who we are. The policy
+    /// stays, so that nothing is created open there that was meant to be protected.
     pub fn anonymous(&self) -> Settings {
         let tls =
             self.tls.clone().map(|tls| TlsSettings { identity: None, key: None, server_name: None, ..tls });

@@ -59,8 +59,8 @@ pub(crate) async fn apply(plan: Plan, destination: &Place, observer: &dyn Observ
     let deletions = (plan.deletions.len(), plan.deletions.replay().await?.map_ok(delete));
     let closings = (plan.closings.len(), plan.closings.replay().await?);
 
-    if let Some(parent) = path::parent(&destination.path).filter(|_| plan.creates_top) {
-        client.ensure_path(parent, &CreateOptions::persistent()).await?;
+    if let Some(acl) = plan.new_top.filter(|_| destination.path != "/") {
+        client.ensure_parents(&destination.path, &CreateOptions::persistent().acl(acl)).await?;
     }
     stage("preparing ACLs", openings.0);
     run.set_acls(openings.1, false).await?;

@@ -89,8 +89,8 @@ pub(super) struct SetAcl {
 /// The writes of a copy, list by list in the order in which they are made.
 #[derive(Default)]
 pub(crate) struct Plan {
-    /// Whether the top is new, so that its parents may be missing too.
-    pub(super) creates_top: bool,
+    /// The top's ACL if it is new, so that its parents may be missing too.
+    pub(super) new_top: Option<Vec<Acl>>,
     /// Working ACLs for nodes that exist.
     pub(super) openings: Spool<SetAcl>,
     pub(super) creations: Spool<Create>,
@@ -238,7 +238,8 @@ impl<'a> Planner<'a> {
     }
 
     fn copy(&mut self, target: &str, mut node: Node, old: Option<Node>) -> Result<Rest> {
-        let Some(acl) = self.options.acl.clone().or(node.acl.take()) else {
+        let by_policy = || self.destination.client.default_acl(target).map(<[Acl]>::to_vec);
+        let Some(acl) = self.options.acl.clone().or(node.acl.take()).or_else(by_policy) else {
             return Err(Error::Refused("the export has no ACLs: give one for all nodes with --acl".into()));
         };
         if let Some(Frame { rest: Rest::Copy { source_counter, children_need, counter, .. }, .. }) =
@@ -258,7 +259,9 @@ impl<'a> Planner<'a> {
     /// Returns the ACL that is yet to be set, if any.
     fn create(&mut self, target: &str, node: Node, acl: Vec<Acl>) -> Result<Option<Vec<Acl>>> {
         self.plan.summary.created += 1;
-        self.plan.creates_top |= self.frames.is_empty();
+        if self.frames.is_empty() {
+            self.plan.new_top = Some(acl.clone());
+        }
         if self.is_shown(target, Change::Create) {
             return Ok(None);
         }

@@ -152,3 +152,57 @@ fn in_the_shell_the_command_has_the_terminal_until_it_ends() {
 fn a_capital_m_is_not_taken_for_months() {
     assert!(Zk::sandbox().fails(2, "lock --wait 5M /l -- true").contains("minutes or months"));
 }
+
+#[test]
+fn the_command_is_killed_when_zk_alone_stands_still() {
+    let zk = Zk::sandbox();
+    let mut run = start(&zk, "--timeout 6000 lock /l", &format!("trap '' TERM; echo $$ > pid; {HOLD}"));
+    let stat = format!("/proc/{}/stat", take_line(&zk, "pid"));
+    take_line(&zk, "held");
+    run.pause();
+    // Its parent cannot reap it, so it stays as a zombie.
+    let seen = zk.feed(&["lock", "/l", "--", "cut", "-d", " ", "-f3", &stat], "").success();
+    run.signal("CONT");
+    assert_eq!((seen.as_str(), run.wait().code()), ("Z\n", Some(76)));
+}
+
+/// Once the file `resumed` is there, the clocks are as after an hour's suspend.
+const SUSPEND: &str = r#"
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = syscall(SYS_clock_gettime, clock, time);
+    if ((clock == CLOCK_BOOTTIME || clock == CLOCK_REALTIME) && access("resumed", F_OK) == 0) time->tv_sec += 3600;
+    return result;
+}
+"#;
+
+#[test]
+fn the_command_is_stopped_after_the_machine_was_suspended() {
+    let zk = Zk::sandbox();
+    let (source, library) = (zk.file("suspend.c", SUSPEND), zk.home.path().join("suspend.so"));
+    let mut cc = std::process::Command::new("cc");
+    Process::run(cc.args(["-shared", "-fPIC", "-o"]).args([&library, &source]), "").success();
+    let zk = zk.env("LD_PRELOAD", library.display());
+    let mut run = start(&zk, "lock /l", HOLD);
+    take_line(&zk, "held");
+    zk.file("resumed", "");
+    assert_eq!(run.wait().code(), Some(76));
+}
+
+#[test]
+fn names_that_would_not_exclude_kazoo_are_refused() {
+    for kind in ["--write", "--read", "--leases 2"] {
+        let error = Zk::sandbox().fails(2, &format!("lock {kind} --names curator-beside-kazoo /l -- true"));
+        assert!(error.contains("kazoo's names"), "{error}");
+    }
+}
+
+#[test]
+fn the_longest_grace_is_a_quarter_of_the_session_timeout() {
+    let zk = Zk::sandbox();
+    zk.ok("--timeout 10000 lock --grace 2500ms /l -- true");
+    assert!(zk.fails(2, "--timeout 10000 lock --grace 2501ms /l -- true").contains("2.5s"));
+}

@@ -6,6 +6,7 @@ mod lock;
 mod nodes;
 mod operator;
 mod parsing;
+mod protection;
 mod quotas;
 mod scripts;
 mod security;

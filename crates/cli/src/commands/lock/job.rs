@@ -4,22 +4,33 @@ use std::io::{self, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signal::{SigSet, Signal, kill, killpg};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 use tokio::signal::unix::{self, SignalKind};
 
 use crate::context::Mode;
 use crate::signals::heeds_hangup;
 
+/// How both watchdogs begin. Their line says that signals can no longer end them.
+const PREAMBLE: &str = "trap '' HUP INT QUIT TERM USR1 USR2 TSTP TTIN TTOU; trap n=0 ALRM; echo";
 /// Leads the group, and kills it when its input closes: that is, if this process dies without warning.
-const WATCHDOG: &str = "trap '' HUP INT QUIT TERM USR1 USR2 TSTP TTIN TTOU; echo; read _; kill -s KILL 0";
+const ON_DEATH: &str = "read _; kill -s KILL 0";
+/// Kills the group after `$2` sleeps of `$1` seconds with no SIGALRM: that is, if this process stands still.
+const ON_STANDSTILL: &str =
+    r#"n=0; while [ $n -lt "$2" ]; do n=$((n + 1)); sleep "$1" || exit; done; kill -s KILL 0"#;
+/// A sleep is this share of the lock's margin. A signal is seen when one ends, so the group is killed 14 or 15
+/// sixteenths of the margin after the last: later than the longest grace, and before the lock can pass on.
+const SLEEPS_PER_MARGIN: u32 = 16;
+const SLEEPS: u32 = 14;
 
 pub(super) struct Job {
     child: Child,
-    /// `None` on a system with no shell.
-    watchdog: Option<Child>,
+    /// The one for death, and the one for a standstill. There are none on a system with no shell.
+    watchdogs: Option<[Child; 2]>,
+    pulse_interval: Duration,
+    pulsed: Instant,
     group: Pid,
     has_terminal: bool,
     signals: Vec<(Signal, unix::Signal)>,
@@ -29,16 +40,24 @@ fn listen(signals: &[Signal]) -> io::Result<Vec<(Signal, unix::Signal)>> {
     signals.iter().map(|&signal| Ok((signal, unix::signal(SignalKind::from_raw(signal as i32))?))).collect()
 }
 
-fn start_watchdog() -> io::Result<Child> {
+fn start_watchdog(script: &str, args: &[String], group: u32) -> io::Result<Child> {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", WATCHDOG]).env_clear().process_group(0);
+    command.args(["-c", &format!("{PREAMBLE}; {script}"), "zk-watchdog"]).args(args);
+    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).process_group(group as i32);
     let mut watchdog = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-    // Its line says that signals can no longer end it.
     watchdog.stdout.take().map_or(Ok(()), |mut ready| ready.read_exact(&mut [0])).map(|()| watchdog)
 }
 
+fn start_watchdogs(sleep: Duration) -> io::Result<[Child; 2]> {
+    let leader = start_watchdog(ON_DEATH, &[], 0)?;
+    let args = [format!("{:.3}", sleep.as_secs_f64()), SLEEPS.to_string()];
+    let second = start_watchdog(ON_STANDSTILL, &args, leader.id())?;
+    Ok([leader, second])
+}
+
 impl Job {
-    pub fn start(command: &mut Command, mode: Mode) -> io::Result<Job> {
+    /// `margin` is that of the lock.
+    pub fn start(command: &mut Command, mode: Mode, margin: Duration) -> io::Result<Job> {
         use Signal::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
         let (mut early, mut late) =
             (vec![SIGCHLD, SIGINT, SIGTERM], vec![SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP]);
@@ -48,11 +67,15 @@ impl Job {
             late.push(SIGHUP);
         }
         let signals = listen(&early)?;
-        let watchdog = start_watchdog().inspect_err(|error| tracing::debug!(%error, "no watchdog")).ok();
-        let child = command.process_group(watchdog.as_ref().map_or(0, Child::id) as i32).spawn()?;
-        let group = Pid::from_raw(watchdog.as_ref().unwrap_or(&child).id() as i32);
+        let pulse_interval = margin / SLEEPS_PER_MARGIN;
+        let watchdogs =
+            start_watchdogs(pulse_interval).inspect_err(|error| tracing::debug!(%error, "no watchdog")).ok();
+        let leader = watchdogs.as_ref().map(|[leader, _]| leader.id());
+        let child = command.process_group(leader.unwrap_or(0) as i32).spawn()?;
+        let group = Pid::from_raw(leader.unwrap_or(child.id()) as i32);
         let has_terminal = tcgetpgrp(io::stdin()) == Ok(getpgrp()) && tcsetpgrp(io::stdin(), group).is_ok();
-        let mut job = Job { child, watchdog, group, has_terminal, signals };
+        let mut job =
+            Job { child, watchdogs, pulse_interval, pulsed: Instant::now(), group, has_terminal, signals };
         // Only now, so that the command still inherits what `nohup` ignores. A signal is never given
         // back, so the shell and scripts keep theirs.
         if mode == Mode::OneShot {
@@ -66,8 +89,28 @@ impl Job {
         let _ = killpg(self.group, signal);
     }
 
-    /// Passes signals on until the command ends, and returns its exit code as a shell would.
+    /// Passes signals on until the command ends, and returns its exit code as a shell would. Poll it only while
+    /// the lock is held: each poll can tell the watchdog so.
     pub async fn wait(&mut self) -> io::Result<u8> {
+        loop {
+            let pulse_interval = self.pulse_interval;
+            if let Ok(code) = tokio::time::timeout(pulse_interval, self.pass_signals()).await {
+                return code;
+            }
+            if let Some([_, watchdog]) = &self.watchdogs {
+                let _ = kill(Pid::from_raw(watchdog.id() as i32), Signal::SIGALRM);
+            }
+            self.pulsed = Instant::now();
+        }
+    }
+
+    /// Whether the command was killed because this process stood still.
+    pub fn was_abandoned(&mut self) -> bool {
+        let was_killed = matches!(self.child.try_wait(), Ok(Some(status)) if status.signal() == Some(Signal::SIGKILL as i32));
+        was_killed && self.pulsed.elapsed() >= self.pulse_interval * (SLEEPS - 1)
+    }
+
+    async fn pass_signals(&mut self) -> io::Result<u8> {
         loop {
             if let Some(status) = self.child.try_wait()? {
                 return Ok(exit_code(status));
@@ -91,11 +134,11 @@ impl Job {
     pub async fn stop(mut self, grace: Duration) {
         self.send(Signal::SIGTERM);
         self.send(Signal::SIGCONT);
-        let _ = tokio::time::timeout(grace, self.wait()).await;
+        let _ = tokio::time::timeout(grace, self.pass_signals()).await;
         self.send(Signal::SIGKILL);
         // It may have left the group.
         let _ = self.child.kill();
-        let _ = self.wait().await;
+        let _ = self.pass_signals().await;
     }
 }
 
@@ -104,7 +147,7 @@ impl Drop for Job {
         if !matches!(self.child.try_wait(), Ok(Some(_))) {
             self.send(Signal::SIGKILL);
         }
-        if let Some(watchdog) = &mut self.watchdog {
+        for watchdog in self.watchdogs.iter_mut().flatten() {
             let _ = watchdog.kill().and_then(|()| watchdog.wait());
         }
         if self.has_terminal {

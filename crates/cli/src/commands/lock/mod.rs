@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use znode_client::recipes::{Guard, LockOptions, LockState, Mutex, Naming, RwLock, Semaphore};
-use znode_client::{Client, ErrorKind};
+use znode_client::{Client, ErrorKind, SessionLease};
 
 use self::job::Job;
 use super::Command;
@@ -29,6 +29,20 @@ const LOST: u8 = 76;
 const CANNOT_RUN: u8 = 126;
 /// How long the release waits for a server. The lock goes with the session in any case.
 const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
+
+/// How the margin of a lock, from the first doubt until another party can acquire, is spent.
+struct Margin(Duration);
+
+impl Margin {
+    fn usual_grace(&self) -> Duration {
+        self.0 / 2
+    }
+
+    /// The rest is for noticing the doubt, and for SIGKILL to work.
+    fn longest_grace(&self) -> Duration {
+        self.0 * 3 / 4
+    }
+}
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Names {
@@ -95,12 +109,19 @@ impl Command for Lock {
             let _ = ctx.out.flush().await;
             // Nothing is held while it waits, so it may line up again in a new session.
             let client = ctx.lasting_client().await?;
-            let grace = self.grace(client.session_timeout())?;
-            let busy =
-                || Error::new("busy", BUSY, format_args!("The lock is taken: {path}")).with_path(&path);
-            Ok::<_, Error>((self.acquire(&client, &path).await?.ok_or_else(busy)?, grace))
+            let margin = Margin(SessionLease::margin(client.session_timeout()));
+            let grace = self.grace(&margin, client.session_timeout())?;
+            let Some(guard) = self.acquire(&client, &path).await? else {
+                let why = if client.state().is_connected() {
+                    "The lock is taken"
+                } else {
+                    "No server answers for the lock"
+                };
+                return Err(Error::new("busy", BUSY, format_args!("{why}: {path}")).with_path(&path));
+            };
+            Ok((guard, margin, grace))
         };
-        let (guard, grace) = tokio::select! {
+        let (guard, margin, grace) = tokio::select! {
             biased;
             () = ctx.interrupted() => return Err(Error::interrupted()),
             taken = take => taken?,
@@ -111,8 +132,8 @@ impl Command for Lock {
             return Err(lost("is in doubt, so the command was not started"));
         }
 
-        let mut job =
-            Job::start(&mut self.program(ctx, &guard), ctx.mode).map_err(|error| self.cannot_run(error))?;
+        let mut job = Job::start(&mut self.program(ctx, &guard), ctx.mode, margin.0)
+            .map_err(|error| self.cannot_run(error))?;
         let code = tokio::select! {
             biased;
             state = guard.in_doubt() => {
@@ -124,6 +145,9 @@ impl Command for Lock {
             }
             code = job.wait() => code?,
         };
+        if job.was_abandoned() {
+            return Err(lost("was not watched while zk stood still, so the command was killed"));
+        }
         drop(job);
         match tokio::time::timeout(RELEASE_PATIENCE, guard.release()).await {
             Ok(Ok(())) => {}
@@ -138,13 +162,13 @@ impl Command for Lock {
 }
 
 impl Lock {
-    /// Doubt begins at least a third of the session timeout before another party can acquire.
-    fn grace(&self, session_timeout: Duration) -> Result<Duration> {
-        match self.grace.unwrap_or(session_timeout / 6) {
-            grace if grace <= session_timeout / 4 => Ok(grace),
+    fn grace(&self, margin: &Margin, session_timeout: Duration) -> Result<Duration> {
+        match self.grace.unwrap_or(margin.usual_grace()) {
+            grace if grace <= margin.longest_grace() => Ok(grace),
             _ => Err(Error::usage(format_args!(
-                "--grace is over a quarter of the session timeout of {session_timeout:?}, so the command could \
-                 outlast the lock. Raise --timeout, as far as the server allows."
+                "--grace is over {:.1?}, the most for a session timeout of {session_timeout:?}, so the command \
+                 could outlast the lock. Raise --timeout, as far as the server allows.",
+                margin.longest_grace()
             ))),
         }
     }

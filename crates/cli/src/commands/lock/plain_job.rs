@@ -11,7 +11,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 pub(super) struct Job(Child);
 
 impl Job {
-    pub fn start(command: &mut Command, _: Mode) -> io::Result<Job> {
+    pub fn start(command: &mut Command, _: Mode, _margin: Duration) -> io::Result<Job> {
         command.spawn().map(Job)
     }
 
@@ -23,6 +23,11 @@ impl Job {
             }
             tokio::time::sleep(POLL_INTERVAL).await;
         }
+    }
+
+    /// Nothing here watches this process.
+    pub fn was_abandoned(&mut self) -> bool {
+        false
     }
 
     /// Ends the command at once, as there is no way to ask.

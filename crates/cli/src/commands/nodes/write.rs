@@ -32,7 +32,7 @@ pub(crate) struct Create {
     /// Make it go once it is childless and has not changed for this long
     #[arg(short, long, value_name = "MS", value_parser = clap::value_parser!(u64).range(1..1 << 40))]
     ttl: Option<u64>,
-    /// Create missing parents too: persistent, empty and open to all
+    /// Create missing parents too: empty, and as protected as the node
     #[arg(short, long)]
     pub(super) parents: bool,
     /// Take DATA as base64
@@ -46,7 +46,7 @@ pub(crate) struct Create {
     path: String,
     /// Its data [default: null]
     data: Option<String>,
-    /// Its ACL, as scheme:id:perms,... [default: world:anyone:cdrwa]
+    /// Its ACL, as scheme:id:perms,... [default: that of --default-acl, or world:anyone:cdrwa]
     acl: Option<String>,
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::ProgressStyle;
 use serde_json::json;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use znode_client::{Client, ErrorKind, Watch};
 
 use super::units::parse_seconds;
@@ -15,6 +15,9 @@ use crate::error::{Error, Result, exit};
 
 /// However short the timeout, the first look gets this long.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
+
+/// How often it looks with no event. A server withholds those of a node that the session may not read.
+const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Wait until a node exists, is gone or has a value
 ///
@@ -57,26 +60,38 @@ impl Command for Wait {
         if let Ok(style) = ProgressStyle::with_template("{prefix} ({elapsed})") {
             progress.set_style(style);
         }
-        let timed_out = |_| self.timed_out(&client, &path);
-        let mut pending =
-            timeout(limit.max(FIRST_LOOK), self.look(&client, &path)).await.map_err(timed_out)??;
-        let rest = async {
-            while let Some(change) = pending {
-                // A watch that fails has lost its session, and the next look finds out what that means.
-                let _ = change.await;
-                pending = self.look(&client, &path).await?;
+        let left = || limit.saturating_sub(started.elapsed());
+        let mut patience = limit.max(FIRST_LOOK);
+        let mut change = None;
+        loop {
+            let Ok(look) = timeout(patience, self.look(&client, &path)).await else {
+                return Err(self.timed_out(&client, &path));
+            };
+            // The new watch is in place before the old one goes, so the server keeps its own.
+            let (is_over, watch) = look?;
+            drop(std::mem::replace(&mut change, watch));
+            if is_over {
+                break;
             }
-            Ok::<(), Error>(())
-        };
-        timeout(limit.saturating_sub(started.elapsed()), rest).await.map_err(timed_out)??;
+            if left().is_zero() {
+                return Err(self.timed_out(&client, &path));
+            }
+            let pause = left().min(LOOK_INTERVAL);
+            match &mut change {
+                // A watch that fails has lost its session, and the next look finds out what that means.
+                Some(change) => _ = timeout(pause, change).await,
+                None => sleep(pause).await,
+            }
+            patience = left().max(LOOK_INTERVAL);
+        }
         drop(progress);
         ctx.out.done(|| json!({ "path": path, "waited_ms": started.elapsed().as_millis() as u64 })).await
     }
 }
 
 impl Wait {
-    /// `None` if the wait is over, and otherwise a watch for the next change.
-    async fn look(&self, client: &Client, path: &str) -> Result<Option<Watch>> {
+    /// Whether the wait is over, and a watch for the next change if the node may be read.
+    async fn look(&self, client: &Client, path: &str) -> Result<(bool, Option<Watch>)> {
         loop {
             match self.look_once(client, path).await {
                 // It was deleted between the two reads.
@@ -87,13 +102,19 @@ impl Wait {
         }
     }
 
-    async fn look_once(&self, client: &Client, path: &str) -> znode_client::Result<Option<Watch>> {
-        let (stat, change) = client.exists_and_watch(path).await?;
+    async fn look_once(&self, client: &Client, path: &str) -> znode_client::Result<(bool, Option<Watch>)> {
+        let (stat, change) = match client.exists_and_watch(path).await {
+            // Only a node that is there has an ACL.
+            Err(error) if error.kind() == ErrorKind::NoAuth && self.value.is_none() => {
+                return Ok((!self.gone, None));
+            }
+            read => read?,
+        };
         let is_over = match (&self.value, stat) {
             (Some(value), Some(_)) => *client.get(path).await?.0 == *value.as_bytes(),
             (_, stat) => stat.is_none() == self.gone,
         };
-        Ok((!is_over).then_some(change))
+        Ok((is_over, Some(change)))
     }
 
     fn timed_out(&self, client: &Client, path: &str) -> Error {
