@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use znode_client::{Outcome, Result};
 
+use crate::SESSION_TIMEOUT;
+use crate::term::Term;
+
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Fate {
     Applied,
@@ -32,8 +35,8 @@ pub enum Entry {
     Read { client: usize, version: i32 },
     /// A name that a stream on the log reported, or with `None` a gap.
     Heard { client: usize, name: Option<String> },
-    /// A lock or a leadership was taken, while `rivals` others said that they held it.
-    Held { lock: &'static str, token: i64, rivals: usize },
+    /// Work ran under a lock or a leadership.
+    Worked { lock: &'static str, term: Term },
 }
 
 /// The server's word at the end of a round.
@@ -113,22 +116,39 @@ fn check_streams(history: &[Entry], truth: &Truth, faults: &mut Vec<String>) {
     }
 }
 
-fn check_locks(history: &[Entry], faults: &mut Vec<String>) {
-    let mut tokens = HashMap::new();
+/// Each term of a lock with the one that began next.
+pub fn successions(history: &[Entry]) -> Vec<(&'static str, Term, Term)> {
+    let mut terms = Vec::new();
     for entry in history {
-        let Entry::Held { lock, token, rivals } = *entry else { continue };
-        if rivals > 0 {
-            faults.push(format!("{lock} had two holders at token {token:#x}"));
+        if let Entry::Worked { lock, term } = *entry {
+            terms.push((lock, term));
         }
-        if let Some(before) = tokens.insert(lock, token).filter(|before| *before >= token) {
-            faults.push(format!("the token of {lock} fell from {before:#x} to {token:#x}"));
+    }
+    terms.sort_by_key(|(lock, term)| (*lock, term.from));
+    let pairs = terms.windows(2).filter(|pair| pair[0].0 == pair[1].0);
+    pairs.map(|pair| (pair[0].0, pair[0].1, pair[1].1)).collect()
+}
+
+fn check_locks(history: &[Entry], faults: &mut Vec<String>) {
+    for (lock, before, next) in successions(history) {
+        let token = next.token;
+        match next.from.checked_sub(before.to) {
+            None => faults
+                .push(format!("{lock} had two holders for {:?} at token {token:#x}", before.to - next.from)),
+            Some(margin) if before.was_lost && margin < SESSION_TIMEOUT / 3 => {
+                faults.push(format!("{lock} passed on with a margin of {margin:?} at token {token:#x}"));
+            }
+            Some(_) => {}
+        }
+        if before.token >= token {
+            faults.push(format!("the token of {lock} fell from {:#x} to {token:#x}", before.token));
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Entry::{Append, Heard, Held, Read, Swap};
+    use super::Entry::{Append, Heard, Read, Swap, Worked};
     use super::Fate::{Applied, NotApplied, Unknown};
     use super::*;
 
@@ -138,7 +158,10 @@ mod tests {
         let truth = Truth { log, counter_version: 1, counter_value: 1 };
         let append = |id: &str, nodes, fate| Append { id: id.into(), nodes, fate };
         let heard = |name: &str| Heard { client: 0, name: Some(name.into()) };
-        let held = |token, rivals| Held { lock: "lock", token, rivals };
+        let worked = |token, from, to| {
+            let [from, to] = [from, to].map(std::time::Duration::from_secs);
+            Worked { lock: "lock", term: Term { token, from, to, was_lost: true } }
+        };
         let clean = [
             append("a-", 1, Applied),
             append("b-", 2, Unknown),
@@ -147,7 +170,8 @@ mod tests {
             Read { client: 0, version: 1 },
             Heard { client: 0, name: None },
             heard("b-1"),
-            held(5, 0),
+            worked(4, 0, 1),
+            worked(5, 3, 6),
         ];
         assert_eq!(check(&clean, &truth), [""; 0]);
         for (planted, cause) in [
@@ -159,8 +183,9 @@ mod tests {
             (Swap { from: 1, fate: Applied }, "the counter is 1"),
             (Read { client: 0, version: 0 }, "after 1"),
             (heard("a-0"), "no gap"),
-            (held(6, 1), "two holders"),
-            (held(5, 0), "fell"),
+            (worked(6, 4, 5), "two holders"),
+            (worked(6, 7, 8), "a margin of 1s"),
+            (worked(5, 9, 9), "fell"),
         ] {
             let faults = check(&[&clean[..], &[planted]].concat(), &truth);
             assert!(matches!(&faults[..], [fault] if fault.contains(cause)), "{cause}: {faults:?}");

@@ -2,8 +2,10 @@
 
 mod faults;
 mod history;
+mod holder;
 mod progress;
 mod round;
+mod term;
 mod work;
 
 use std::sync::Arc;
@@ -18,7 +20,9 @@ use crate::faults::Network;
 use crate::progress::Progress;
 
 const CLIENTS: usize = 6;
-/// Shorter than the members' `syncLimit`, so that a follower can outlast a session without its leader.
+const HOLDERS: usize = 3;
+/// The least that a default server grants. It is shorter than the members' `syncLimit`, so a follower without its
+/// leader, or a leader without its followers, can outlast a session.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(4);
 /// How far the descriptors and the resident memory may be above those after the first rounds.
 const SPARE_DESCRIPTORS: usize = 8;
@@ -28,6 +32,9 @@ const WARM_UP_ROUNDS: usize = 3;
 #[tokio::main(worker_threads = 2)]
 async fn main() -> Result<()> {
     let mut args = pico_args::Arguments::from_env();
+    if let Some(hosts) = args.opt_value_from_str::<_, String>(holder::FLAG)? {
+        return holder::run(&hosts).await;
+    }
     let minutes: f64 = args.opt_value_from_str("--minutes")?.unwrap_or(1.0);
     let length = Duration::try_from_secs_f64(minutes * 60.0).context("in --minutes")?;
     let seed = args.opt_value_from_str("--seed")?.unwrap_or_else(|| fastrand::u64(..1_000_000));
@@ -39,7 +46,7 @@ async fn main() -> Result<()> {
     );
     println!("Soaking ZooKeeper {} for {minutes} min with seed {seed}", znode_harness::version());
 
-    let network = Arc::new(Network::start(CLIENTS));
+    let network = Arc::new(Network::start());
     let builder = Client::builder().renew_session(true).wait_for_server(PATIENCE);
     let referee = builder.connect(&network.ensemble.connect_string()).await?;
     let mut clients = Vec::new();
@@ -79,6 +86,9 @@ async fn main() -> Result<()> {
     }
     progress.check(rounds).with_context(|| format!("seed {seed}"))?;
     let reconnects: u64 = clients.iter().map(|client| client.stats().reconnects).sum();
+    if let Some((count, least)) = progress.lost_terms() {
+        println!("{count} terms were lost with their sessions, {least:.2?} or more before the next began");
+    }
     println!(
         "Passed: {rounds} rounds, {faults} faults, {reconnects} reconnects, {entries} entries of history"
     );

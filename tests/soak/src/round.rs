@@ -17,9 +17,10 @@ use znode_harness::{PATIENCE, unblock};
 use crate::faults::Network;
 use crate::history::{self, Entry, Truth};
 use crate::work::{CLOSED, LAST, Round, Worker};
+use crate::{CLIENTS, HOLDERS, holder};
 
 const LENGTH: Duration = Duration::from_secs(8);
-pub const LOCKS: [&str; 2] = ["/lock", "/election"];
+pub const LOCKS: [&str; 3] = ["/lock", "/election", holder::LOCK];
 
 /// Runs a round under the node `root`. Returns the faults that it caused and its history.
 pub async fn run(
@@ -30,7 +31,7 @@ pub async fn run(
     rng: &mut Rng,
 ) -> Result<(Vec<&'static str>, Vec<Entry>)> {
     let referee = referee.chroot(root)?;
-    let nodes = ["/", "/log", "/tree", "/counter", LOCKS[0], LOCKS[1]];
+    let nodes = ["/", "/log", "/tree", "/counter", LOCKS[0], LOCKS[1], LOCKS[2]];
     referee.multi(&nodes.map(|path| Op::create(path, "0"))).await?;
     let round = Arc::new(Round::default());
     let (mut workers, mut watchers, mut caches, mut views) =
@@ -52,24 +53,33 @@ pub async fn run(
         workers.spawn(worker().append());
         workers.spawn(worker().count());
         workers.spawn(worker().churn());
-        for lock in LOCKS {
+        for lock in &LOCKS[..2] {
             workers.spawn(worker().contend(lock));
         }
     }
 
     let (network, mut chaos) = (network.clone(), rng.fork());
-    let faults = unblock(move || {
+    let holders =
+        (CLIENTS..CLIENTS + HOLDERS).map(|number| holder::spawn(&(network.connect_string(number) + root)));
+    let mut holders = holders.collect::<Result<Vec<_>>>()?;
+    let (faults, holders) = unblock(move || {
         let (started, mut faults) = (Instant::now(), Vec::new());
         while started.elapsed() < LENGTH {
             std::thread::sleep(Duration::from_millis(chaos.u64(100..1000)));
-            faults.push(network.strike(&mut chaos));
+            faults.push(network.strike(&mut chaos, &mut holders));
         }
         network.heal();
-        faults
+        (faults, holders)
     })
     .await;
     round.is_over.store(true, Ordering::Relaxed);
     let checked = async {
+        // They end side by side, as each may be waiting for another's lock.
+        let terms = Vec::from_iter(holders.into_iter().map(|holder| unblock(move || holder::finish(holder))));
+        for terms in terms {
+            let terms = terms.await?;
+            round.history.lock().unwrap().extend(terms);
+        }
         finish(workers).await.context("in a call or a lock")?;
         let truth = close(&referee, &views, watchers).await?;
         let history = std::mem::take(&mut *round.history.lock().unwrap());

@@ -2,16 +2,17 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use fastrand::Rng;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
-use znode_client::recipes::{self, Election, Guard};
+use znode_client::recipes::{self, Election};
 use znode_client::{Client, CreateOptions, ErrorKind, Notification, Op, WatchStream, path};
 
 use crate::history::{Entry, Fate};
+use crate::term;
 
 /// The start of the name of the nodes that end the log.
 pub const LAST: &str = "last-";
@@ -22,7 +23,6 @@ pub const CLOSED: &str = "closed";
 pub struct Round {
     pub history: Mutex<Vec<Entry>>,
     pub is_over: AtomicBool,
-    holders: Mutex<Vec<(&'static str, Arc<Guard>)>>,
 }
 
 /// One task of one client, which sees the round's own node as its root.
@@ -145,27 +145,19 @@ impl Worker {
         Ok(())
     }
 
-    /// Contends for a lock or a leadership, and holds it for a while, whatever its state.
+    /// Contends for a lock or a leadership, and works under it for a while.
     pub async fn contend(mut self, lock: &'static str) -> Result<()> {
         let (mutex, election) = (recipes::Mutex::new(&self.client, lock), Election::new(&self.client, lock));
         while self.pace().await {
             let acquire =
                 async { if lock == "/lock" { mutex.lock().await } else { election.campaign("id").await } };
             let Ok(result) = timeout(self.patience(), acquire).await else { continue };
-            let Ok(guard) = expected(result, &[])?.map(Arc::new) else { continue };
-            {
-                let mut holders = self.round.holders.lock().unwrap();
-                let rivals = holders.iter().filter(|(name, rival)| *name == lock && rival.is_held()).count();
-                if guard.is_held() {
-                    self.record(Entry::Held { lock, token: guard.token(), rivals });
-                }
-                holders.push((lock, guard.clone()));
+            let Ok(guard) = expected(result, &[])? else { continue };
+            let end = Instant::now() + Duration::from_millis(self.rng.u64(..100));
+            if let Some(term) = term::work(&guard, || Instant::now() > end).await {
+                self.record(Entry::Worked { lock, term });
             }
-            sleep(Duration::from_millis(self.rng.u64(..100))).await;
-            // A holder that is cut off stays, so that others acquire while it still has its guard.
-            guard.settled().await;
-            self.round.holders.lock().unwrap().retain(|(_, held)| !Arc::ptr_eq(held, &guard));
-            if let Some(guard) = Arc::into_inner(guard).filter(|_| self.rng.bool()) {
+            if self.rng.bool() {
                 _ = expected(guard.release().await, &[])?;
             }
         }
