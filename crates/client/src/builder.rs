@@ -129,8 +129,8 @@ impl Builder {
 
     /// Takes over a session, with its ephemeral nodes, in place of starting one. Its watches and
     /// credentials do not come with it. The earlier owner must have [detached](Client::detach) or died,
-    /// or the two take the session from each other in turn. Ask for the same session timeout as it did: a new
-    /// leader goes by the first.
+    /// or the two take the session from each other in turn. The session keeps the
+    /// [timeout of its ticket](SessionTicket::with_timeout).
     pub fn resume(mut self, ticket: SessionTicket) -> Self {
         self.config.resume = Some(ticket);
         self

@@ -64,12 +64,29 @@ impl AclPolicy {
 
     /// The ACL of a missing parent of a node with the ACL `below`: the policy's, unless that would leave a
     /// protected node to be deleted by anyone. A rule for this very parent holds even then.
-    pub(crate) fn parent_acl<'a>(&'a self, parent: &str, below: &'a [Acl]) -> &'a [Acl] {
-        let is_open =
-            |acl| [Perms::DELETE, Perms::ADMIN].iter().any(|right| public_rights(acl).contains(*right));
+    pub(crate) fn parent_acl(&self, parent: &str, below: &[Acl]) -> Vec<Acl> {
+        let lets_anyone =
+            |acl, right| [right, Perms::ADMIN].iter().any(|right| public_rights(acl).contains(*right));
+        let is_protected = !lets_anyone(below, Perms::WRITE);
         let has_own_rule = self.rules.iter().any(|(top, _)| top == parent);
-        self.acl(parent).filter(|acl| has_own_rule || !is_open(acl) || is_open(below)).unwrap_or(below)
+        match self.acl(parent) {
+            Some(acl) if has_own_rule || !is_protected || !lets_anyone(acl, Perms::DELETE) => acl.to_vec(),
+            // On the node, the right to delete is about its children. On its parent it would be about the node.
+            _ if is_protected => with_public_rights(
+                below,
+                Perms::from_bits(public_rights(below).bits() & !Perms::DELETE.bits()),
+            ),
+            _ => below.to_vec(),
+        }
     }
+}
+
+/// The ACL with these rights for everyone, in place of those that it has.
+pub(crate) fn with_public_rights(acl: &[Acl], rights: Perms) -> Vec<Acl> {
+    if rights == public_rights(acl) {
+        return acl.to_vec();
+    }
+    acl.iter().filter(|entry| !is_public(entry)).cloned().chain([Acl::anyone(rights)]).collect()
 }
 
 /// What an ACL lets everyone do.
@@ -77,7 +94,7 @@ pub(crate) fn public_rights(acl: &[Acl]) -> Perms {
     acl.iter().filter(|entry| is_public(entry)).fold(Perms::NONE, |rights, entry| rights | entry.perms)
 }
 
-pub(crate) fn is_public(entry: &Acl) -> bool {
+fn is_public(entry: &Acl) -> bool {
     entry.scheme == "world" && entry.id == "anyone"
 }
 
@@ -117,6 +134,8 @@ mod tests {
         assert_eq!(policy.parent_acl("/shared", &secret), *OPEN);
         assert_eq!(policy.parent_acl("/shared/team", &secret), secret);
         assert_eq!(policy.parent_acl("/other", &secret), secret);
+        let read_only = [Acl::anyone(Perms::READ | Perms::DELETE)];
+        assert_eq!(policy.parent_acl("/other", &read_only), [Acl::anyone(Perms::READ)]);
         assert_eq!(AclPolicy::fixed(secret.clone()).parent_acl("/other", &*OPEN), secret);
     }
 }

@@ -108,12 +108,25 @@ pub struct SessionTicket {
     id: i64,
     password: SecretSlice<u8>,
     last_zxid: i64,
+    timeout: Option<Duration>,
 }
 
 impl SessionTicket {
     /// A ticket from its parts. `last_zxid` keeps reads from going back in time; 0 if it is unknown.
     pub fn new(id: i64, password: &[u8], last_zxid: i64) -> Self {
-        SessionTicket { id, password: password.to_vec().into(), last_zxid }
+        SessionTicket { id, password: password.to_vec().into(), last_zxid, timeout: None }
+    }
+
+    /// Adds the timeout that the session was granted, which it is then resumed with. A new leader goes by that
+    /// one, so a [lease](crate::SessionLease) is true only if a resumed session has no longer one.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        SessionTicket { timeout: Some(timeout), ..self }
+    }
+
+    /// The timeout that the session was granted, if that is known.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
     }
 
     /// The session's id.
@@ -269,6 +282,7 @@ impl Board {
             id: published.status.session_id,
             password: published.password.clone(),
             last_zxid,
+            timeout: Some(published.timeout),
         })
     }
 

@@ -206,3 +206,10 @@ fn the_longest_grace_is_a_quarter_of_the_session_timeout() {
     zk.ok("--timeout 10000 lock --grace 2500ms /l -- true");
     assert!(zk.fails(2, "--timeout 10000 lock --grace 2501ms /l -- true").contains("2.5s"));
 }
+
+#[test]
+fn a_job_outlasts_the_margin_though_zk_was_started_with_alarms_ignored() {
+    let zk = Zk::sandbox();
+    let lock = zk.command(["--timeout", "6000", "lock", "/l", "--", "sleep", "3"]);
+    Process::run(&mut crate::support::through("env", "--ignore-signal=ALRM", &lock), "").success();
+}

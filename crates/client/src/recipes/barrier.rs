@@ -10,6 +10,7 @@ use super::line::Ticket;
 use super::support::{
     check_path, clean_up, fired, gone, in_session, list, make_parents, persist, remove, unless,
 };
+use crate::tree::Needs;
 use crate::{Acl, Client, CreateOptions, Error, ErrorKind, EventType, Op, Parents, Result, path};
 
 /// The child that opens a double barrier.
@@ -46,7 +47,7 @@ impl Barrier {
         check_path(&self.path)?;
         let Barrier { client, path, create } = self;
         // Unlike `ensure_path`, this leaves the session the right to take it down.
-        make_parents(client, path, create, Parents::Persistent).await?;
+        make_parents(client, path, create, Parents::Persistent, Needs::DeleteIfPossible).await?;
         client.ensure_path(path, create).await
     }
 

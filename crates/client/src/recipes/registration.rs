@@ -12,6 +12,7 @@ use super::support::{
     protected, race, session_of, stopped, unless,
 };
 use crate::retry::{Backoff, with_parents};
+use crate::tree::Needs;
 use crate::{
     Acl, Client, CreateOptions, Data, Error, ErrorKind, Op, Outcome, Parents, Result, State, ToData,
 };
@@ -346,7 +347,7 @@ impl Keeper {
 
     async fn create(&mut self, session: &Client, data: &Data, create: CreateOptions) -> Result<String> {
         let (node, create) = (&self.node, &create);
-        let parents = || make_parents(session, node, create, Parents::Container);
+        let parents = || make_parents(session, node, create, Parents::Container, Needs::DeleteIfPossible);
         claiming(&mut self.may_own, with_parents(|| session.create_with(node, data, create), parents)).await
     }
 

@@ -6,6 +6,7 @@ use futures_util::future::try_join;
 use super::line::{Acquire, Claim, LEASE_MARKER, LEASES, Line, Marker, Ticket, Wait, foreign};
 use super::support::{check_path, children, fired, list, list_and_watch, persist, protected, race, unless};
 use super::{Contender, Guard, LockOptions, Naming};
+use crate::tree::Needs;
 use crate::{Children, Client, CreateOptions, Error, ErrorKind, Parents, Result, path};
 
 /// A lock that several parties hold at a time. It is Curator's `InterProcessSemaphoreV2` or, with
@@ -97,11 +98,14 @@ impl Semaphore {
 
     /// kazoo keeps the number of leases in the semaphore's node.
     async fn agree_on_max(&self, session: &Client) -> Result<()> {
-        let (create, max) =
-            (CreateOptions::persistent().acl_of(&self.gate.options.create), self.max.to_string());
+        let max = self.max.to_string();
         let Some((stored, _)) = unless(ErrorKind::NoNode, session.get(&self.path).await)? else {
-            let maker = session.with_parents(Parents::Persistent);
-            let created = maker.create_with_parents(&self.path, &max, &create).await;
+            // It is the parent of the leases, and gets its ACL as one.
+            let (lease, create) = (path::join(&self.path, "lease"), &self.gate.options.create);
+            session.with_parents(Parents::Persistent).ensure_parents(&self.path, create).await?;
+            let acl =
+                session.parent_acl(&self.path, session.acl_of_new(&lease, create), Needs::Delete).await?;
+            let created = session.create_with(&self.path, &max, &CreateOptions::persistent().acl(acl)).await;
             return match unless(ErrorKind::NodeExists, created)? {
                 Some(_) => Ok(()),
                 None => Box::pin(self.agree_on_max(session)).await,

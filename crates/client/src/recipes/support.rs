@@ -6,9 +6,8 @@ use futures_util::FutureExt;
 use futures_util::future::{self, Either};
 
 use crate::retry::Policy;
-use crate::{
-    Children, Client, CreateOptions, Error, ErrorKind, EventType, Parents, Perms, Result, Watch, path,
-};
+use crate::tree::Needs;
+use crate::{Children, Client, CreateOptions, Error, ErrorKind, EventType, Parents, Result, Watch, path};
 
 /// Runs clean-up in the background. Its first request is queued at once, and so precedes whatever the
 /// caller asks for next.
@@ -136,15 +135,15 @@ pub(super) async fn remove(client: &Client, node: &str) -> Result<()> {
     unless(ErrorKind::NoNode, persist(client, || client.delete(node)).await).map(drop)
 }
 
-/// Makes the missing parents of a node that a recipe also deletes: of the `usual` kind, unless the user has chosen.
+/// Makes the missing parents of a recipe's node: of the `usual` kind, unless the user has chosen.
 pub(super) async fn make_parents(
     client: &Client,
     node: &str,
     options: &CreateOptions,
     usual: Parents,
+    needs: Needs,
 ) -> Result<()> {
-    let client = client.with_parents(client.parents().unwrap_or(usual));
-    client.ensure_parents_for(node, options, Perms::CREATE | Perms::DELETE).await
+    client.with_parents(client.parents().unwrap_or(usual)).ensure_parents_for(node, options, needs).await
 }
 
 /// Curator's mark of a node that its maker can find again after a lost reply.

@@ -5,7 +5,8 @@
 //! 1. The leader expires a session no sooner than T after it last heard of it. A new leader starts that clock anew.
 //! 2. It hears of a handshake at once. Of any other request to a follower it hears only in the follower's answer
 //!    to its next ping, which it sends every half tick. A default server grants two ticks or more, so that is at
-//!    least every T/4. Forwarding a write or a sync renews nothing.
+//!    least every T/4. Forwarding a write or a sync renews nothing. An observer behind an `observerMasterPort`
+//!    reports over two such hops, and so needs four ticks.
 //! 3. A link between members keeps its order. So if a request was answered [`report_time`] before a sync or a write
 //!    was sent, the follower has *reported* it by the time that it answers the sync or the write.
 //! 4. The leader reads that report before any request that is sent afterwards. If such a request is a transaction

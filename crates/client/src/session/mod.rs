@@ -232,7 +232,7 @@ impl Session {
             pipeline: Pipeline::default(),
             id: ticket.id(),
             password: ticket.password().to_vec().into(),
-            timeout: config.session_timeout,
+            timeout: ticket.timeout().unwrap_or(config.session_timeout),
             last_zxid: ticket.last_zxid(),
             durable: config.resume.is_some(),
             announced: false,

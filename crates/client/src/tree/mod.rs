@@ -21,6 +21,8 @@ mod read;
 mod report;
 mod walk;
 
+#[cfg(feature = "recipes")]
+pub(crate) use self::parents::Needs;
 pub use self::read::{Node, Order, WalkOptions};
 pub use self::report::{BulkOptions, Report};
 pub use self::walk::Walk;

@@ -4,9 +4,20 @@
 use znode_proto::OpCode;
 
 use super::persist;
-use crate::policy::{is_public, public_rights};
+use crate::policy::{public_rights, with_public_rights};
 use crate::retry::{SWEEPS, with_parents};
 use crate::{Acl, Client, CreateOptions, Error, ErrorKind, Op, Parents, Perms, Result, ToData, path};
+
+/// What a session must be able to do with the children of a parent that it creates.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Needs {
+    Create,
+    /// Also to delete, if that can be had without letting anyone delete.
+    #[cfg_attr(not(feature = "recipes"), expect(dead_code))]
+    DeleteIfPossible,
+    /// Also to delete: a lock that cannot be released must not be taken.
+    Delete,
+}
 
 impl Client {
     /// Like [`create_with`](Self::create_with), and first [creates any missing parents](Self::ensure_parents).
@@ -32,25 +43,25 @@ impl Client {
     /// persistent unless the client [says otherwise](Parents). The chroot must exist.
     ///
     /// A parent gets the ACL that the [policy](crate::AclPolicy) has for it. If there is none, or it would let
-    /// anyone delete a node that is protected, the parent gets the node's ACL. If this session could not create
+    /// anyone delete a node that is protected, the parent gets the node's ACL, without any right of anyone to delete. If this session could not create
     /// a child under that, its login gets all rights beside it. If it has no login, anyone may create children.
     pub async fn ensure_parents(&self, path: &str, options: &CreateOptions) -> Result<()> {
-        self.ensure_parents_for(path, options, Perms::CREATE).await
+        self.ensure_parents_for(path, options, Needs::Create).await
     }
 
-    /// Like [`ensure_parents`](Self::ensure_parents), for a session that needs these rights on the nearest.
+    /// Like [`ensure_parents`](Self::ensure_parents), for a session that needs this of the nearest.
     pub(crate) async fn ensure_parents_for(
         &self,
         node: &str,
         options: &CreateOptions,
-        rights: Perms,
+        needs: Needs,
     ) -> Result<()> {
         // The parent of `/a/`, the start of a sequential name, is `/a`.
         let nearest = node.rsplit_once('/').map(|(parent, _)| parent).filter(|parent| !parent.is_empty());
         let (nearest, acl) = (nearest.unwrap_or("/"), self.acl_of_new(node, options));
         self.create_missing(nearest, |parent| async move {
-            let rights = if parent == nearest { rights } else { Perms::CREATE };
-            let options = CreateOptions::persistent().acl(self.parent_acl(parent, acl, rights).await?);
+            let needs = if parent == nearest { needs } else { Needs::Create };
+            let options = CreateOptions::persistent().acl(self.parent_acl(parent, acl, needs).await?);
             if self.parents() == Some(Parents::Container) {
                 match self.create_with(parent, "", &CreateOptions::container().acl_of(&options)).await {
                     Err(error) if error.kind() == ErrorKind::Unsupported => {}
@@ -75,13 +86,13 @@ impl Client {
             if node == path {
                 return client.create_with(node, "", options).await;
             }
-            let options = options.clone().acl(client.parent_acl(node, acl, Perms::CREATE).await?);
+            let options = options.clone().acl(client.parent_acl(node, acl, Needs::Create).await?);
             client.create_with(node, "", &options).await
         };
         client.create_missing(path, create).await
     }
 
-    fn acl_of_new<'a>(&'a self, node: &str, options: &'a CreateOptions) -> &'a [Acl] {
+    pub(crate) fn acl_of_new<'a>(&'a self, node: &str, options: &'a CreateOptions) -> &'a [Acl] {
         options.acl_under(self.acl_policy(), &path::under_root(self.root(), node))
     }
 
@@ -127,10 +138,11 @@ impl Client {
         }
     }
 
-    /// The ACL of a missing parent above a node with the ACL `below`, under which this session has these rights.
-    async fn parent_acl(&self, parent: &str, below: &[Acl], rights: Perms) -> Result<Vec<Acl>> {
-        let mut acl = self.acl_policy().parent_acl(&path::under_root(self.root(), parent), below).to_vec();
-        if public_rights(&acl).contains(rights) || self.would_grant(parent, &acl, rights).await? {
+    /// The ACL of a missing parent above a node with the ACL `below`.
+    pub(crate) async fn parent_acl(&self, parent: &str, below: &[Acl], needs: Needs) -> Result<Vec<Acl>> {
+        let rights = if needs == Needs::Create { Perms::CREATE } else { Perms::CREATE | Perms::DELETE };
+        let mut acl = self.acl_policy().parent_acl(&path::under_root(self.root(), parent), below);
+        if self.would_grant(parent, &acl, rights).await? {
             return Ok(acl);
         }
         let with_login = [&acl[..], &[Acl::creator(Perms::ALL)]].concat();
@@ -140,15 +152,25 @@ impl Client {
             _ => {}
         }
         // With no login, the server cannot tell this session from anyone else.
-        let public = Acl::anyone(public_rights(&acl) | rights);
-        acl.retain(|entry| !is_public(entry));
-        acl.push(public);
+        if !self.would_grant(parent, &acl, Perms::CREATE).await? {
+            acl = with_public_rights(&acl, public_rights(&acl) | Perms::CREATE);
+        }
+        if needs != Needs::Create && public_rights(below).contains(Perms::DELETE) {
+            acl = with_public_rights(&acl, public_rights(&acl) | Perms::DELETE);
+        }
+        if needs == Needs::Delete && !self.would_grant(parent, &acl, rights).await? {
+            let why = "this session could not delete its own node there: log in, or give it `d` in the ACL";
+            return Err(Error::new(ErrorKind::NoAuth, why).with_path(parent));
+        }
         Ok(acl)
     }
 
     /// Whether this session could create, and if `rights` say so delete, a child of a new node with this ACL. Only
     /// the server knows who matches an ACL, so it is asked, by a transaction that must fail.
     async fn would_grant(&self, node: &str, acl: &[Acl], rights: Perms) -> Result<bool> {
+        if public_rights(acl).contains(rights) {
+            return Ok(true);
+        }
         let child = path::join(node, "probe");
         let mut ops = vec![
             Op::create_with(node, "", &CreateOptions::persistent().acl(acl)),

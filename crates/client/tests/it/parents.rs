@@ -20,6 +20,11 @@ async fn nobody_else_can_delete_or_replace_a_protected_node() {
         assert_eq!(acl(&owner, parent).await, [Acl::digest("owner", "secret", Perms::ALL)]);
     }
 
+    let public = Acl::anyone(Perms::CREATE | Perms::DELETE | Perms::READ);
+    let unwritable = CreateOptions::persistent().acl([public, Acl::creator(Perms::ALL)]);
+    owner.create_with_parents("/shared/folder", "x", &unwritable).await.unwrap();
+    assert_eq!(stranger.delete("/shared/folder").await.unwrap_err().kind(), ErrorKind::NoAuth);
+
     owner.create_with_parents("/open/a/b", "", &CreateOptions::persistent()).await.unwrap();
     assert_eq!(acl(&owner, "/open/a").await, [Acl::anyone(Perms::ALL)]);
 }

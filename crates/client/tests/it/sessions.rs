@@ -321,3 +321,11 @@ async fn no_read_is_served_after_a_lost_write_until_a_transaction_has_succeeded(
     client.get("/a").await.unwrap();
     assert_eq!(proxy.requests().iter().filter(|frame| frame.is_request(opcode::MULTI)).count(), 2);
 }
+
+#[tokio::test]
+async fn a_resumed_session_keeps_the_timeout_that_a_new_leader_would_go_by() {
+    let hosts = Server::shared().connect_string();
+    let first = builder().session_timeout(SESSION / 2).connect(&hosts).await.unwrap();
+    let second = builder().resume(first.detach().await.unwrap()).connect(&hosts).await.unwrap();
+    assert_eq!(second.session_timeout(), SESSION / 2);
+}

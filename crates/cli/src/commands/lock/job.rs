@@ -41,14 +41,18 @@ fn listen(signals: &[Signal]) -> io::Result<Vec<(Signal, unix::Signal)>> {
 }
 
 fn start_watchdog(script: &str, args: &[String], group: u32) -> io::Result<Child> {
+    let mut path = std::env::var_os("PATH").unwrap_or_default();
+    path.push(":/usr/bin:/bin");
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &format!("{PREAMBLE}; {script}"), "zk-watchdog"]).args(args);
-    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).process_group(group as i32);
+    command.env_clear().env("PATH", &path).process_group(group as i32);
     let mut watchdog = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     watchdog.stdout.take().map_or(Ok(()), |mut ready| ready.read_exact(&mut [0])).map(|()| watchdog)
 }
 
 fn start_watchdogs(sleep: Duration) -> io::Result<[Child; 2]> {
+    // A shell cannot trap a signal that it inherits as ignored, and inherits one that is handled as usual.
+    listen(&[Signal::SIGALRM])?;
     let leader = start_watchdog(ON_DEATH, &[], 0)?;
     let args = [format!("{:.3}", sleep.as_secs_f64()), SLEEPS.to_string()];
     let second = start_watchdog(ON_STANDSTILL, &args, leader.id())?;
@@ -56,8 +60,13 @@ fn start_watchdogs(sleep: Duration) -> io::Result<[Child; 2]> {
 }
 
 impl Job {
-    /// `margin` is that of the lock.
-    pub fn start(command: &mut Command, mode: Mode, margin: Duration) -> io::Result<Job> {
+    /// `margin` is that of the lock. `None` if that is not held at the last moment.
+    pub fn start(
+        command: &mut Command,
+        mode: Mode,
+        margin: Duration,
+        is_held: impl Fn() -> bool,
+    ) -> io::Result<Option<Job>> {
         use Signal::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
         let (mut early, mut late) =
             (vec![SIGCHLD, SIGINT, SIGTERM], vec![SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP]);
@@ -71,6 +80,9 @@ impl Job {
         let watchdogs =
             start_watchdogs(pulse_interval).inspect_err(|error| tracing::debug!(%error, "no watchdog")).ok();
         let leader = watchdogs.as_ref().map(|[leader, _]| leader.id());
+        if !is_held() {
+            return Ok(None);
+        }
         let child = command.process_group(leader.unwrap_or(0) as i32).spawn()?;
         let group = Pid::from_raw(leader.unwrap_or(child.id()) as i32);
         let has_terminal = tcgetpgrp(io::stdin()) == Ok(getpgrp()) && tcsetpgrp(io::stdin(), group).is_ok();
@@ -81,7 +93,7 @@ impl Job {
         if mode == Mode::OneShot {
             job.signals.extend(listen(&late)?);
         }
-        Ok(job)
+        Ok(Some(job))
     }
 
     fn send(&self, signal: Signal) {

@@ -30,20 +30,6 @@ const CANNOT_RUN: u8 = 126;
 /// How long the release waits for a server. The lock goes with the session in any case.
 const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
 
-/// How the margin of a lock, from the first doubt until another party can acquire, is spent.
-struct Margin(Duration);
-
-impl Margin {
-    fn usual_grace(&self) -> Duration {
-        self.0 / 2
-    }
-
-    /// The rest is for noticing the doubt, and for SIGKILL to work.
-    fn longest_grace(&self) -> Duration {
-        self.0 * 3 / 4
-    }
-}
-
 #[derive(Clone, Copy, ValueEnum)]
 enum Names {
     Curator,
@@ -109,8 +95,7 @@ impl Command for Lock {
             let _ = ctx.out.flush().await;
             // Nothing is held while it waits, so it may line up again in a new session.
             let client = ctx.lasting_client().await?;
-            let margin = Margin(SessionLease::margin(client.session_timeout()));
-            let grace = self.grace(&margin, client.session_timeout())?;
+            self.grace(client.session_timeout())?;
             let Some(guard) = self.acquire(&client, &path).await? else {
                 let why = if client.state().is_connected() {
                     "The lock is taken"
@@ -119,21 +104,21 @@ impl Command for Lock {
                 };
                 return Err(Error::new("busy", BUSY, format_args!("{why}: {path}")).with_path(&path));
             };
-            Ok((guard, margin, grace))
+            // A new session may have been granted another timeout.
+            Ok((guard, client.session_timeout()))
         };
-        let (guard, margin, grace) = tokio::select! {
+        let (guard, session_timeout) = tokio::select! {
             biased;
             () = ctx.interrupted() => return Err(Error::interrupted()),
             taken = take => taken?,
         };
         let lost =
             |what| Error::new("lock_lost", LOST, format_args!("The lock {path} {what}")).with_path(&path);
-        if !guard.is_held() {
+        let (margin, grace) = (SessionLease::margin(session_timeout), self.grace(session_timeout)?);
+        let job = Job::start(&mut self.program(ctx, &guard), ctx.mode, margin, || guard.is_held());
+        let Some(mut job) = job.map_err(|error| self.cannot_run(error))? else {
             return Err(lost("is in doubt, so the command was not started"));
-        }
-
-        let mut job = Job::start(&mut self.program(ctx, &guard), ctx.mode, margin.0)
-            .map_err(|error| self.cannot_run(error))?;
+        };
         let code = tokio::select! {
             biased;
             state = guard.in_doubt() => {
@@ -162,15 +147,17 @@ impl Command for Lock {
 }
 
 impl Lock {
-    fn grace(&self, margin: &Margin, session_timeout: Duration) -> Result<Duration> {
-        match self.grace.unwrap_or(margin.usual_grace()) {
-            grace if grace <= margin.longest_grace() => Ok(grace),
-            _ => Err(Error::usage(format_args!(
-                "--grace is over {:.1?}, the most for a session timeout of {session_timeout:?}, so the command \
-                 could outlast the lock. Raise --timeout, as far as the server allows.",
-                margin.longest_grace()
-            ))),
+    /// The grace is a share of the lease's margin. The rest is for noticing the doubt, and for SIGKILL to work.
+    fn grace(&self, session_timeout: Duration) -> Result<Duration> {
+        let margin = SessionLease::margin(session_timeout);
+        let (grace, longest) = (self.grace.unwrap_or(margin / 2), margin * 3 / 4);
+        if grace > longest {
+            return Err(Error::usage(format_args!(
+                "--grace is over {longest:.1?}, the most for a session timeout of {session_timeout:?}, so the \
+                 command could outlast the lock. Raise --timeout, as far as the server allows."
+            )));
         }
+        Ok(grace)
     }
 
     async fn acquire(&self, client: &Client, path: &str) -> Result<Option<Guard>> {

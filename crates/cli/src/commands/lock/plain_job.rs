@@ -11,8 +11,13 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 pub(super) struct Job(Child);
 
 impl Job {
-    pub fn start(command: &mut Command, _: Mode, _margin: Duration) -> io::Result<Job> {
-        command.spawn().map(Job)
+    pub fn start(
+        command: &mut Command,
+        _: Mode,
+        _margin: Duration,
+        is_held: impl Fn() -> bool,
+    ) -> io::Result<Option<Job>> {
+        is_held().then(|| command.spawn().map(Job)).transpose()
     }
 
     /// Waits until the command ends, and returns its exit code.

@@ -5,6 +5,7 @@ use futures_util::future::join;
 use super::{LockOptions, Naming};
 use crate::recipes::support::{clean_up, find, is_transient, list, make_parents, persist, remove};
 use crate::retry::{Backoff, SWEEPS};
+use crate::tree::Needs;
 use crate::{Children, Client, CreateOptions, Error, ErrorKind, Outcome, Parents, Result, path};
 
 /// An ephemeral node with a unique name. Dropping this removes it, even if its create is still in flight.
@@ -57,7 +58,7 @@ impl Ticket {
                             _ => session.with_parents(Parents::Persistent),
                         };
                         persist(session, || {
-                            make_parents(&maker, &ticket.prefix, &create, Parents::Container)
+                            make_parents(&maker, &ticket.prefix, &create, Parents::Container, Needs::Delete)
                         })
                         .await?;
                         continue;

@@ -4,6 +4,7 @@ mod take;
 
 use std::collections::VecDeque;
 use std::pin::pin;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -12,11 +13,15 @@ use futures_util::{FutureExt, TryFutureExt};
 
 use self::take::Attempt;
 use super::deadline::{in_time, outage};
-use super::support::{can_renew, check_path, children, fired, in_session, list_and_watch, race, unless};
-use crate::retry::Backoff;
+use super::support::{
+    can_renew, check_path, children, fired, in_session, list_and_watch, make_parents, race, unless,
+};
+use crate::retry::{Backoff, with_parents};
 use crate::task::pause;
+use crate::tree::Needs;
 use crate::{
-    Acl, Children, Client, CreateOptions, Data, Error, ErrorKind, Outcome, Result, ToData, lock, path,
+    Acl, Children, Client, CreateOptions, Data, Error, ErrorKind, Outcome, Parents, Result, ToData, lock,
+    path,
 };
 
 const PREFIX: &str = "qn-";
@@ -76,7 +81,10 @@ impl Queue {
     pub async fn push(&self, item: impl ToData) -> Result<String> {
         check_path(&self.path)?;
         let (prefix, create) = (path::join(&self.path, PREFIX), self.create.clone().sequential());
-        self.client.create_with_parents(&prefix, item, &create).await
+        let item = item.to_data();
+        let parents =
+            || make_parents(&self.client, &prefix, &create, Parents::Persistent, Needs::DeleteIfPossible);
+        with_parents(|| self.client.create_with(&prefix, item, &create), parents).await
     }
 
     /// How many items there are.
@@ -107,17 +115,16 @@ impl Queue {
     /// this future is dropped or times out, or the client is closed, it is pushed again. [`Client::close`] waits
     /// for that.
     pub async fn try_take(&self) -> Result<Option<Data>> {
-        in_time(&self.client, &self.path, self.take_oldest()).await.map_err(|error| match error.kind() {
-            ErrorKind::Timeout => error.with_outcome(Outcome::NotSent),
-            _ => error,
-        })
+        let has_deleted = AtomicBool::new(false);
+        let taken = in_time(&self.client, &self.path, self.take_oldest(&has_deleted)).await;
+        taken.map_err(|error| if has_deleted.into_inner() { error } else { took_nothing(error) })
     }
 
-    /// An error has an unknown outcome only if an item may be lost.
-    async fn take_oldest(&self) -> Result<Option<Data>> {
+    /// An error has an unknown outcome only if an item may be lost. `has_deleted` is set once a deletion is sent.
+    async fn take_oldest(&self, has_deleted: &AtomicBool) -> Result<Option<Data>> {
         let mut backoff = Backoff::default();
         loop {
-            match self.take_from_listings().await {
+            match self.take_from_listings(has_deleted).await {
                 Err(error) if error.outcome() == Outcome::Unknown => return Err(error),
                 Err(error)
                     if error.kind() == ErrorKind::ConnectionLoss || can_renew(&self.client, &error) => {}
@@ -127,7 +134,7 @@ impl Queue {
         }
     }
 
-    async fn take_from_listings(&self) -> Result<Option<Data>> {
+    async fn take_from_listings(&self, has_deleted: &AtomicBool) -> Result<Option<Data>> {
         let (mut attempt, mut misses) = (Attempt::new(self), 0);
         loop {
             let Some((name, parent)) = self.next_known().filter(|_| misses < MAX_MISSES) else {
@@ -142,7 +149,7 @@ impl Queue {
                 (*self.known(), misses) = (listing, 0);
                 if is_empty { return Ok(None) } else { continue }
             };
-            match attempt.take(path::join(&self.path, &name), parent).await? {
+            match attempt.take(path::join(&self.path, &name), parent, has_deleted).await? {
                 None => misses += 1,
                 item => return Ok(item),
             }
@@ -173,7 +180,7 @@ impl Queue {
                 _ = in_time(&self.client, &self.path, outage(&self.client).map(Ok)).await;
                 Ok(None)
             };
-            if let Some(item) = race(self.take_oldest(), give_up).await? {
+            if let Some(item) = race(self.take_oldest(&AtomicBool::new(false)), give_up).await? {
                 return Ok(Some(item));
             }
             let arrival = in_session(&self.client, |session| async move {

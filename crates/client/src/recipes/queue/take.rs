@@ -1,5 +1,6 @@
 //! Takes one item, so that it is neither taken twice nor lost on the way to the caller.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
@@ -8,9 +9,12 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::{PREFIX, Queue, took_nothing};
+use crate::policy::public_rights;
 use crate::recipes::support::{clean_up, in_session, persist, race, remove, stopped, unless};
 use crate::retry::Backoff;
-use crate::{Client, CreateOptions, Data, Error, ErrorKind, Op, Outcome, Result, Stat, lock, path};
+use crate::{
+    Acl, Client, CreateOptions, Data, Error, ErrorKind, Op, Outcome, Perms, Result, Stat, lock, path,
+};
 
 /// The start of a marker's name. It sorts after the items, so Curator comes to it only when there are none.
 const MARKER: &str = "taker-";
@@ -61,6 +65,7 @@ async fn claim(client: Client, marker: Option<String>, node: String, stat: Stat)
 
 /// Pushes an item again that was won and that nobody has received. Twice is better than never.
 async fn give_back(queue: &Queue, marker: Option<&Marker>, item: &Data) -> Result<()> {
+    let queue = &in_session(&queue.client, |session| protected(queue, session)).await?;
     if let Some(Marker { session, node }) = marker {
         // With the marker's deletion, it is applied once however often it is sent.
         let push = Op::create_with(path::join(&queue.path, PREFIX), item, &queue.create.clone().sequential());
@@ -75,6 +80,22 @@ async fn give_back(queue: &Queue, marker: Option<&Marker>, item: &Data) -> Resul
         persist(&queue.client, || queue.push(item)).await.map(drop)
     })
     .await
+}
+
+/// The queue with an ACL for items that are given back. A taker need not know the items' ACL, and would then
+/// push them open to all, so they get that of the queue's own node.
+async fn protected(queue: &Queue, session: Client) -> Result<Queue> {
+    let usual = session.acl_of_new(&path::join(&queue.path, PREFIX), &queue.create);
+    if !public_rights(usual).contains(Perms::READ) {
+        return Ok(queue.clone());
+    }
+    match unless(ErrorKind::NoNode, persist(&session, || session.acl(&queue.path)).await)? {
+        Some((acl, _)) if !public_rights(&acl).contains(Perms::READ) => {
+            let usable = |entry: Acl| if entry.is_masked() { Acl::creator(Perms::ALL) } else { entry };
+            Ok(queue.clone().with_acl(Vec::from_iter(acl.into_iter().map(usable))))
+        }
+        _ => Ok(queue.clone()),
+    }
 }
 
 /// A try at the items of one listing until one is won, which sets things right if it is given up.
@@ -94,7 +115,12 @@ impl<'a> Attempt<'a> {
     }
 
     /// Takes the item at `node`, which was listed under the parent with this `czxid`.
-    pub async fn take(&mut self, node: String, parent: i64) -> Result<Option<Data>> {
+    pub async fn take(
+        &mut self,
+        node: String,
+        parent: i64,
+        has_deleted: &AtomicBool,
+    ) -> Result<Option<Data>> {
         let (queue, client) = (self.queue, self.queue.client.with_timeout(None));
         self.is_open = true;
         let (read, marked) = join(client.get(&node), self.mark()).await;
@@ -108,6 +134,7 @@ impl<'a> Attempt<'a> {
             self.is_open = false;
             return Ok(None);
         };
+        has_deleted.store(true, Ordering::Relaxed);
         let taken = self.delete(session.clone(), node, item, stat).await;
         self.is_open = taken.is_err();
         taken

@@ -181,12 +181,12 @@ async fn a_read_only_registration_gets_parents_that_let_it_come_and_go() {
         let registration = Registration::with_options(client, node, "x", &read_only);
         in_time(registration.registered()).await.unwrap();
         assert_eq!(anonymous.set(node, "y").await.unwrap_err().kind(), ErrorKind::NoAuth);
-        if node.starts_with("/owned") {
-            assert_eq!(anonymous.delete(node).await.unwrap_err().kind(), ErrorKind::NoAuth);
-        }
-        registration.close().await.unwrap();
-        assert_eq!(client.exists(node).await.unwrap(), None);
+        assert_eq!(anonymous.delete(node).await.unwrap_err().kind(), ErrorKind::NoAuth);
+        // A session with no login has only the rights of anyone, so its node goes with it.
+        let closed = registration.close().await.err().map(|error| error.kind());
+        assert_eq!(closed, node.starts_with("/anonymous").then_some(ErrorKind::NoAuth));
     }
+    assert_eq!(owner.exists("/owned/a/r").await.unwrap(), None);
 }
 
 #[tokio::test]

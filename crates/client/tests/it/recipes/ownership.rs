@@ -20,7 +20,8 @@ use crate::support::{SESSION, builder, cut_off, in_time, proxied, sandbox, skip}
 const TIMEOUT: Duration = Duration::from_secs(4);
 
 async fn ensemble() -> Ensemble {
-    unblock(|| Server::builder().proxied_links().start_ensemble(3)).await
+    // A member that is cut off goes on serving for a minute, however long an election takes.
+    unblock(|| Server::builder().config("syncLimit", 240).proxied_links().start_ensemble(3)).await
 }
 
 /// Takes a lock on `member`, causes the fault as that answers a heartbeat, and returns the time from the last
@@ -142,10 +143,10 @@ async fn names_that_kazoo_would_not_wait_for_are_refused() {
     let options = || LockOptions::new().naming(Naming::CuratorBesideKazoo);
     let lock = RwLock::new(&client, "/l").with_options(options());
     for refused in [
-        lock.write().await,
-        lock.read().await,
-        Semaphore::new(&client, "/l", 2).with_options(options()).acquire().await,
-        Election::new(&client, "/l").with_options(options()).campaign("id").await,
+        lock.write().await.map(drop),
+        lock.read().await.map(drop),
+        Semaphore::new(&client, "/l", 2).with_options(options()).acquire().await.map(drop),
+        Election::new(&client, "/l").with_options(options()).campaign("id").await.map(drop),
     ] {
         let error = refused.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidArgument);

@@ -97,3 +97,22 @@ async fn the_choice_of_parents_holds_for_every_recipe() {
     eventually("the sweep", async || root.exists("/container").await.unwrap().is_none()).await;
     assert_eq!(root.children("/persistent").await.unwrap().len(), 5);
 }
+
+#[tokio::test]
+async fn recipes_with_read_only_nodes_work_for_a_login_and_never_let_anyone_delete() {
+    let anonymous = sandbox().await;
+    let owner = as_user(&anonymous, "owner").await;
+    let read_only = || LockOptions::new().acl([Acl::anyone(Perms::READ)]);
+    let semaphore = Semaphore::new(&owner, "/s", 1).with_options(read_only().naming(Naming::Kazoo));
+    let lease = semaphore.acquire().await.unwrap();
+    assert_eq!(anonymous.delete(lease.path()).await.unwrap_err().kind(), ErrorKind::NoAuth);
+    lease.release().await.unwrap();
+    let queue = Queue::new(&owner, "/q").with_acl([Acl::anyone(Perms::READ)]);
+    queue.push("item").await.unwrap();
+    assert_eq!(queue.take().await.unwrap(), "item");
+
+    let error = Mutex::new(&anonymous, "/l").with_options(read_only()).lock().await.unwrap_err();
+    assert!(error.to_string().contains("log in"), "{error}");
+    let deletable = LockOptions::new().acl([Acl::anyone(Perms::READ | Perms::DELETE)]);
+    Mutex::new(&anonymous, "/l").with_options(deletable).lock().await.unwrap().release().await.unwrap();
+}

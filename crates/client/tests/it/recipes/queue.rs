@@ -258,7 +258,7 @@ async fn the_items_of_another_kind_of_queue_are_an_error_and_not_emptiness() {
             queue.len().await.err(),
             queue.peek().await.err(),
             queue.try_take().await.err(),
-            queue.take().await.err(),
+            in_time(queue.take()).await.err(),
         ] {
             let error = error.expect(layout);
             assert_eq!(error.kind(), ErrorKind::InvalidData);
@@ -300,4 +300,19 @@ async fn an_item_that_is_won_as_the_client_closes_is_kept() {
     drop(take);
     assert_eq!(other.try_take().await.unwrap().unwrap(), "item");
     assert_eq!(other.len().await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn a_protected_item_is_not_given_back_open() {
+    let (client, proxy, stranger) = proxied(builder().auth("digest", "owner:secret")).await;
+    let item = Queue::new(&client, "/q").with_acl([Acl::creator(Perms::ALL)]).push("item").await.unwrap();
+    let (queue, deletion) =
+        (Queue::new(&client, "/q"), proxy.once(move |frame| deletes(frame, &item), hold()));
+    tokio::select! {
+        taken = queue.take() => panic!("{taken:?}"),
+        _ = deletion.fired() => proxy.release(),
+    }
+    let is_back = async || client.children("/q").await.unwrap().contains("qn-0000000002");
+    znode_harness::eventually("the item to be back", is_back).await;
+    assert_eq!(stranger.get("/q/qn-0000000002").await.unwrap_err().kind(), ErrorKind::NoAuth);
 }
