@@ -47,7 +47,7 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "soak",
-        arguments: "[--minutes N] [--seed S] [--plant-fault]",
+        arguments: "[--minutes N] [--seed S] [--plant-fault] | --margins | --idle-holders",
         about: "Run many clients under faults, and check their history",
         run: soak::run,
     },

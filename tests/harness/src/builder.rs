@@ -10,7 +10,7 @@ pub const SUPER_AUTH: &str = "super:super-secret";
 
 /// Before this release a member that catches up by a diff can take the new epoch without the diff, win the next
 /// election, and have the others drop committed writes (ZOOKEEPER-4643, -4785 and -4712). One that is sent a
-/// snapshot cannot, so older ensembles are made to send those. 3.4 has no such setting.
+/// snapshot has not been seen to, so older ensembles are made to send those. 3.4 has no such setting.
 pub const SAFE_DIFFS: Version = Version::new(3, 9, 3);
 
 const DEFAULTS: [(&str, &str); 17] = [

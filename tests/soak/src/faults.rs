@@ -5,12 +5,17 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use fastrand::Rng;
-use znode_harness::{Action, Direction, Ensemble, Frame, Process, Proxy, Server, opcode};
+use znode_harness::{Action, Builder, Direction, Ensemble, Frame, Process, Proxy, Server, opcode};
 
 use crate::{CLIENTS, HOLDERS, SESSION_TIMEOUT};
 
 /// How many lines of each member's log a failure shows.
 const WARNINGS: usize = 10;
+
+/// Servers with the times of the sample configuration that ZooKeeper comes with.
+pub fn sample_servers() -> Builder {
+    Server::builder().config("tickTime", 2000).config("initLimit", 10).config("syncLimit", 5)
+}
 
 pub struct Network {
     pub ensemble: Ensemble,
@@ -20,10 +25,7 @@ pub struct Network {
 
 impl Network {
     pub fn start() -> Self {
-        // The times are those of the sample configuration that ZooKeeper comes with.
-        let servers =
-            Server::builder().config("tickTime", 2000).config("initLimit", 10).config("syncLimit", 5);
-        let ensemble = servers.config("snapCount", 20_000).proxied_links().start_ensemble(3);
+        let ensemble = sample_servers().config("snapCount", 20_000).proxied_links().start_ensemble(3);
         let link = |member: &Server| {
             let proxy = Proxy::start(member.addr());
             proxy.record(false);

@@ -1,6 +1,7 @@
 //! Runs many clients against a real ensemble while members and links fail, and checks what they saw.
 
 mod faults;
+mod figures;
 mod history;
 mod holder;
 mod progress;
@@ -35,6 +36,12 @@ async fn main() -> Result<()> {
     if let Some(hosts) = args.opt_value_from_str::<_, String>(holder::FLAG)? {
         return holder::run(&hosts).await;
     }
+    if args.contains("--margins") {
+        return figures::margins(&std::env::current_exe()?.with_file_name("zk"));
+    }
+    if args.contains("--idle-holders") {
+        return figures::idle_holders().await;
+    }
     let minutes: f64 = args.opt_value_from_str("--minutes")?.unwrap_or(1.0);
     let length = Duration::try_from_secs_f64(minutes * 60.0).context("in --minutes")?;
     let seed = args.opt_value_from_str("--seed")?.unwrap_or_else(|| fastrand::u64(..1_000_000));
@@ -42,7 +49,7 @@ async fn main() -> Result<()> {
     let extra = args.finish();
     ensure!(
         extra.is_empty(),
-        "unexpected {extra:?}; the options are --minutes N, --seed S and --plant-fault"
+        "unexpected {extra:?}; the options are --minutes N, --seed S and --plant-fault; or --margins; or --idle-holders"
     );
     println!("Soaking ZooKeeper {} for {minutes} min with seed {seed}", znode_harness::version());
 
