@@ -18,9 +18,9 @@ pub(super) fn parse_acl(text: &str) -> Result<Vec<Acl>> {
 pub(crate) fn password_in_acl(args: &[String]) -> Option<usize> {
     let is_hash = |text: &str| BASE64_STANDARD.decode(text).is_ok_and(|hash| hash.len() >= MIN_HASH);
     let has_password = |entry: &str| match Vec::from_iter(entry.splitn(4, ':'))[..] {
-        ["auth", _, _, _] => true,
+        [scheme, _, _, _] if scheme.eq_ignore_ascii_case("auth") => true,
         // The server shows `x` for a hash that it hides.
-        ["digest", _, hash, ..] => hash != "x" && !is_hash(hash),
+        [scheme, _, hash, ..] if scheme.eq_ignore_ascii_case("digest") => hash != "x" && !is_hash(hash),
         _ => false,
     };
     args.iter().position(|word| word.split([',', ' ', '\t', '\'', '"']).any(has_password))

@@ -1,18 +1,29 @@
 //! The ACLs and the parents of new nodes, as the launch flags and profiles give them.
 
+use std::collections::HashSet;
+use std::net::IpAddr;
+
 use clap::ValueEnum;
 use serde::Deserialize;
-use znode_client::{Acl, AclPolicy, Builder, Parents, path};
+use znode_client::{Acl, AclPolicy, Builder, Parents, Perms, path};
 
 use super::files::invalid;
 use crate::commands::password_in_acl;
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[serde(try_from = "String")]
 pub(super) enum ParentKind {
     Persistent,
     Container,
+}
+
+impl TryFrom<String> for ParentKind {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<ParentKind, Self::Error> {
+        ParentKind::from_str(name.trim(), true).map_err(|_| "expected persistent or container")
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -25,10 +36,15 @@ pub(super) struct Policy {
 impl Policy {
     /// Each rule is `ACL` or `PATH=ACL`.
     pub fn parse(rules: &[String], parents: Option<ParentKind>) -> Result<Policy> {
-        Ok(Policy {
-            rules: rules.iter().map(|rule| parse_rule(rule.trim())).collect::<Result<_>>()?,
-            parents,
-        })
+        let rules: Vec<_> = rules.iter().map(|rule| parse_rule(rule.trim())).collect::<Result<_>>()?;
+        let mut tops = HashSet::new();
+        if let Some((top, _)) = rules.iter().find(|(top, _)| !tops.insert(top)) {
+            let top = top.as_deref().unwrap_or("all nodes");
+            return Err(invalid(format_args!(
+                "There are two default ACLs for {top}: join them with a comma"
+            )));
+        }
+        Ok(Policy { rules, parents })
     }
 
     /// This policy, with the `weaker` one where this says nothing.
@@ -76,7 +92,34 @@ fn parse_rule(rule: &str) -> Result<(Option<String>, Vec<Acl>)> {
         ));
     }
     let malformed = |_| invalid("A default ACL has the form scheme:id:perms,... with permissions from cdrwa");
-    Ok((top, Acl::parse_list(acl).map_err(malformed)?))
+    let entries = Acl::parse_list(acl).map_err(malformed)?.into_iter().map(check_entry);
+    Ok((top, entries.collect::<Result<_>>()?))
+}
+
+/// A server sees a rule only when a node is made under it, so a slip would leave other nodes open in silence.
+fn check_entry(mut entry: Acl) -> Result<Acl> {
+    let lowercase = entry.scheme.to_ascii_lowercase();
+    if ["world", "auth", "digest", "ip", "sasl", "x509"].contains(&lowercase.as_str()) {
+        entry.scheme = lowercase;
+    }
+    if entry.scheme == "world" {
+        entry.id.make_ascii_lowercase();
+    }
+    let ends_entry = |word: &str| word.rsplit_once(':').is_some_and(|(_, end)| end.parse::<Perms>().is_ok());
+    let fault = match (entry.scheme.as_str(), entry.id.as_str()) {
+        (scheme, id)
+            if scheme.contains(['/', '=']) || id.split_whitespace().rev().skip(1).any(ends_entry) =>
+        {
+            "is one rule, ACL or /PATH=ACL: repeat the flag, or use a list in a profile, for more"
+        }
+        ("world", id) if id != "anyone" => "knows only the id anyone in the scheme world",
+        ("ip", id) if id.split('/').next().is_none_or(|host| host.parse::<IpAddr>().is_err()) => {
+            "needs an address in the scheme ip"
+        }
+        _ if entry.perms == Perms::NONE => "needs permissions in each entry",
+        _ => return Ok(entry),
+    };
+    Err(invalid(format_args!("A default ACL {fault}")))
 }
 
 #[cfg(test)]
@@ -88,12 +131,32 @@ mod tests {
         for (rule, top, acl) in [
             ("x509:CN=a:r", None, "x509:CN=a:r"),
             ("/a=x509:CN=a:r", Some("/a"), "x509:CN=a:r"),
+            ("World:Anyone:R", None, "world:anyone:r"),
+            ("x509:CN=a b,O=c d:r", None, "x509:CN=a b,O=c d:r"),
             ("/k=v/b:c = auth::cr", Some("/k=v/b:c"), "auth::cr"),
         ] {
             assert_eq!(parse_rule(rule).unwrap(), (top.map(str::to_owned), Acl::parse_list(acl).unwrap()));
         }
-        for rule in ["/a", "/a/=auth::r", "auth:u:s3cret:r", "/a=digest:u:s3cret:r", "s3cret"] {
+        for rule in ["/a", "/a/=auth::r", "auth:u:s3cret:r", "/a=Digest:u:s3cret:r", "s3cret"] {
             assert!(!parse_rule(rule).unwrap_err().to_string().contains("s3cret"), "{rule}");
+        }
+    }
+
+    #[test]
+    fn a_rule_that_would_not_do_what_it_says_is_refused() {
+        for (rules, cause) in [
+            (&["/a=auth::cdrwa,/b=auth::cdrwa"][..], "one rule"),
+            (&["/a=auth::cdrwa /b=auth::cdrwa"], "one rule"),
+            (&["auth::cdrwa /b=world:anyone:r"], "one rule"),
+            (&["a=world:anyone:r"], "one rule"),
+            (&["world:all:r"], "anyone"),
+            (&["ip:127.0.0.300:r"], "address"),
+            (&["world:anyone:"], "permissions"),
+            (&["/a=auth::cdrwa", "/a=world:anyone:r"], "two default ACLs for /a"),
+        ] {
+            let error =
+                Policy::parse(&Vec::from_iter(rules.iter().map(|&rule| rule.into())), None).unwrap_err();
+            assert!(error.to_string().contains(cause), "{rules:?}: {error}");
         }
     }
 }

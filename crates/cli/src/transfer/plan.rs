@@ -106,6 +106,8 @@ pub(crate) struct Plan {
     pub(super) closings: Spool<SetAcl>,
     /// Whether a working ACL names the session's login.
     pub needs_login: bool,
+    /// Whether a final ACL does.
+    pub names_creator: bool,
     /// What comes of it if every write succeeds.
     pub summary: Summary,
 }
@@ -238,9 +240,9 @@ impl<'a> Planner<'a> {
     }
 
     fn copy(&mut self, target: &str, mut node: Node, old: Option<Node>) -> Result<Rest> {
-        let by_policy = || self.destination.client.default_acl(target).map(<[Acl]>::to_vec);
-        let Some(acl) = self.options.acl.clone().or(node.acl.take()).or_else(by_policy) else {
-            return Err(Error::Refused("the export has no ACLs: give one for all nodes with --acl".into()));
+        let acl = match self.options.acl.clone().or(node.acl.take()) {
+            Some(acl) => acl,
+            None => self.default_acl(target, &node, old.as_ref())?,
         };
         if let Some(Frame { rest: Rest::Copy { source_counter, children_need, counter, .. }, .. }) =
             self.frames.last_mut()
@@ -254,6 +256,19 @@ impl<'a> Planner<'a> {
             Some(old) => self.update(target, node, acl, old)?,
         };
         Ok(Rest::Copy { final_acl, source_counter, children_need: 0, counter })
+    }
+
+    /// For a node of an export without ACLs. One that is there already, finished and alike, keeps its own.
+    fn default_acl(&mut self, target: &str, node: &Node, old: Option<&Node>) -> Result<Vec<Acl>> {
+        let Some(acl) = self.destination.client.default_acl(target) else {
+            return Err(Error::Refused(format!(
+                "the export has no ACLs: give one for all nodes with --acl, or a --default-acl for {target}"
+            )));
+        };
+        let own = old.filter(|old| old.data == node.data).and_then(|old| old.acl.as_deref());
+        let acl = own.filter(|own| !is_unfinished(own)).unwrap_or(acl);
+        self.plan.names_creator |= acl.iter().any(|entry| entry.scheme == "auth");
+        Ok(acl.to_vec())
     }
 
     /// Returns the ACL that is yet to be set, if any.

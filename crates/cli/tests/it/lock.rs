@@ -166,6 +166,20 @@ fn the_command_is_killed_when_zk_alone_stands_still() {
     assert_eq!((seen.as_str(), run.wait().code()), ("Z\n", Some(76)));
 }
 
+#[test]
+fn a_standstill_that_kills_the_command_is_reported_though_the_lock_is_still_held() {
+    let zk = Zk::sandbox();
+    let mut run = start(&zk, "--timeout 9000 lock /l", &format!("echo $$ > pid; {HOLD}"));
+    let stat = format!("/proc/{}/stat", take_line(&zk, "pid"));
+    take_line(&zk, "held");
+    run.pause();
+    znode_harness::wait_until("the command's end", || {
+        std::fs::read_to_string(&stat).unwrap().contains(") Z ")
+    });
+    run.signal("CONT");
+    assert_eq!(run.wait().code(), Some(76));
+}
+
 /// Once the file `resumed` is there, the clocks are as after an hour's suspend.
 const SUSPEND: &str = r#"
 #include <sys/syscall.h>

@@ -50,10 +50,30 @@ fn every_command_that_creates_obeys_the_default_acl() {
 }
 
 #[test]
+fn an_import_under_a_default_acl_names_only_the_users_login_and_can_be_repeated() {
+    let zk = sandbox();
+    zk.ok(&format!("{LOGIN} create -p /source/a x auth::cdrwa"));
+    zk.ok(&format!("{LOGIN} export /source full.jsonl"));
+    zk.ok(&format!("{LOGIN} export --no-acl /source bare.jsonl"));
+    // It leaves a made-up login in the home folder.
+    zk.ok("import full.jsonl /by-nobody");
+    let import = "--default-acl auth::cdrwa import bare.jsonl /new/top";
+    assert!(zk.fails(2, import).contains("no login"));
+    zk.fails(1, "stat /new");
+    for _ in 0..2 {
+        zk.ok(&format!("{LOGIN} {import}"));
+    }
+    for node in ["/new", "/new/top", "/new/top/a"] {
+        let acl = zk.ok(&format!("{LOGIN} getAcl {node}"));
+        assert!(acl.contains("owner") && !acl.contains("zk-import"), "{node}: {acl}");
+    }
+}
+
+#[test]
 fn a_profile_has_a_default_acl() {
     let zk = sandbox();
     let profile = format!(
-        "[profile.p]\nhosts = '{}'\ndigest = {{ user = 'owner' }}\nparent-kind = 'persistent'\n\
+        "[profile.p]\nhosts = '{}'\ndigest = {{ user = 'owner' }}\nparent-kind = 'Persistent'\n\
          default-acl = ['world:anyone:r,auth::cdrwa', '/secret = auth::cdrwa']",
         zk.server
     );

@@ -31,6 +31,8 @@ pub(super) struct Job {
     watchdogs: Option<[Child; 2]>,
     pulse_interval: Duration,
     pulsed: Instant,
+    /// The longest time from one pulse to the next.
+    longest_gap: Duration,
     group: Pid,
     has_terminal: bool,
     signals: Vec<(Signal, unix::Signal)>,
@@ -86,8 +88,9 @@ impl Job {
         let child = command.process_group(leader.unwrap_or(0) as i32).spawn()?;
         let group = Pid::from_raw(leader.unwrap_or(child.id()) as i32);
         let has_terminal = tcgetpgrp(io::stdin()) == Ok(getpgrp()) && tcsetpgrp(io::stdin(), group).is_ok();
+        let (pulsed, longest_gap) = (Instant::now(), Duration::ZERO);
         let mut job =
-            Job { child, watchdogs, pulse_interval, pulsed: Instant::now(), group, has_terminal, signals };
+            Job { child, watchdogs, pulse_interval, pulsed, longest_gap, group, has_terminal, signals };
         // Only now, so that the command still inherits what `nohup` ignores. A signal is never given
         // back, so the shell and scripts keep theirs.
         if mode == Mode::OneShot {
@@ -112,6 +115,7 @@ impl Job {
             if let Some([_, watchdog]) = &self.watchdogs {
                 let _ = kill(Pid::from_raw(watchdog.id() as i32), Signal::SIGALRM);
             }
+            self.longest_gap = self.longest_gap.max(self.pulsed.elapsed());
             self.pulsed = Instant::now();
         }
     }
@@ -119,7 +123,7 @@ impl Job {
     /// Whether the command was killed because this process stood still.
     pub fn was_abandoned(&mut self) -> bool {
         let was_killed = matches!(self.child.try_wait(), Ok(Some(status)) if status.signal() == Some(Signal::SIGKILL as i32));
-        was_killed && self.pulsed.elapsed() >= self.pulse_interval * (SLEEPS - 1)
+        was_killed && self.longest_gap.max(self.pulsed.elapsed()) >= self.pulse_interval * (SLEEPS - 1)
     }
 
     async fn pass_signals(&mut self) -> io::Result<u8> {

@@ -153,8 +153,8 @@ impl Lock {
         let (grace, longest) = (self.grace.unwrap_or(margin / 2), margin * 3 / 4);
         if grace > longest {
             return Err(Error::usage(format_args!(
-                "--grace is over {longest:.1?}, the most for a session timeout of {session_timeout:?}, so the \
-                 command could outlast the lock. Raise --timeout, as far as the server allows."
+                "--grace is over {longest:.1?}, the most for the granted session timeout of {session_timeout:?}, so \
+                 the command could outlast the lock. Raise --timeout, as far as the server allows."
             )));
         }
         Ok(grace)

@@ -49,7 +49,7 @@ impl Location {
     }
 
     /// Whether later commands use its session too.
-    pub fn is_shared(&self, ctx: &Context) -> bool {
+    fn is_shared(&self, ctx: &Context) -> bool {
         !self.is_own && ctx.mode != Mode::OneShot
     }
 
