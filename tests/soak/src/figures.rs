@@ -75,7 +75,7 @@ fn margin(zk: &Path, ensemble: &Ensemble, fault: Fault, run: usize) -> Result<[f
             "-c",
             script,
         ]);
-        Process::spawn(command.current_dir(folder.path()).stdin(Stdio::null()).stderr(Stdio::null()))
+        Process::spawn(command.current_dir(folder.path()).stdin(Stdio::null()))
     };
     let mut first = start(&proxy.connect_string(), timeout, STUBBORN);
     wait_until("the first command", || folder.path().join("ran").exists());

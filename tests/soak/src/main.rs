@@ -9,10 +9,12 @@ mod round;
 mod term;
 mod work;
 
+use std::alloc::System;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use cap::Cap;
 use tokio::runtime::Handle;
 use znode_client::Client;
 use znode_harness::PATIENCE;
@@ -25,10 +27,14 @@ const HOLDERS: usize = 3;
 /// The least that a default server grants. It is shorter than the members' `syncLimit`, so a follower without its
 /// leader, or a leader without its followers, can outlast a session.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(4);
-/// How far the descriptors and the resident memory may be above those after the first rounds.
+/// How far the descriptors and the allocated memory may be above those after the first rounds.
 const SPARE_DESCRIPTORS: usize = 8;
-const SPARE_MEMORY_KB: usize = 24 * 1024;
+const SPARE_MEMORY_KB: usize = 4 * 1024;
 const WARM_UP_ROUNDS: usize = 3;
+
+/// It counts the bytes in use. The resident size would count those that the longest history has left with malloc.
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 #[tokio::main(worker_threads = 2)]
 async fn main() -> Result<()> {
@@ -110,10 +116,8 @@ struct Usage {
 
 impl Usage {
     fn now() -> Result<Usage> {
-        let status = std::fs::read_to_string("/proc/self/status").context("the soak needs Linux's /proc")?;
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
-        let memory_kb = resident.trim().trim_end_matches(" kB").parse()?;
-        Ok(Usage { descriptors: std::fs::read_dir("/proc/self/fd")?.count(), memory_kb })
+        let descriptors = std::fs::read_dir("/proc/self/fd").context("the soak needs Linux's /proc")?.count();
+        Ok(Usage { descriptors, memory_kb: HEAP.allocated() / 1024 })
     }
 }
 
