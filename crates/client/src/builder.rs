@@ -188,9 +188,9 @@ impl Builder {
         self
     }
 
-    /// Whether plain reads that are waiting next to each other share one request. On by default, and
-    /// in effect on ZooKeeper 3.6 and later. It changes no result and no order. Behind a busy server's
-    /// backlog reads wait for each other, which can cost them one round trip.
+    /// Whether reads share requests where that is safe: in tree operations and caches, and plain reads that wait
+    /// next to each other if they are listings or their nodes are known to be small. On by default, and in effect on
+    /// ZooKeeper 3.6 and later. It changes no result and no order.
     pub fn merge_reads(mut self, merge: bool) -> Self {
         self.config.merge_reads = merge;
         self
@@ -204,7 +204,7 @@ impl Builder {
     }
 
     /// The largest reply; 256 MiB by default, which holds a few million child names. A larger one
-    /// fails only its own call. Below 64 MiB, reads are not merged.
+    /// fails only its own call. Below 64 MiB, plain reads are not merged.
     pub fn max_reply_size(mut self, bytes: usize) -> Self {
         self.config.max_reply = bytes;
         self
@@ -246,6 +246,7 @@ impl Builder {
             max_request: self.config.max_request,
             watch_capacity: self.watch_capacity,
             renews: self.config.renew,
+            merges_reads: self.config.merge_reads,
             closing: tokio::sync::watch::Sender::new(false),
         });
         let driver = Driver::new(session, shared.clone(), self.connector.clone(), self.mechanism.clone());

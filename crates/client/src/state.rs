@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -170,6 +170,8 @@ pub(crate) struct Board {
     published: Mutex<Published>,
     pub counters: Counters,
     pub last_zxid: AtomicI64,
+    /// How many bytes of requests the link has shown that it carries in good time.
+    pub send_window: AtomicUsize,
     changed: Notify,
     /// When the connection stops counting as alive, in microseconds after `base`.
     silence_limit: AtomicU64,
@@ -192,6 +194,7 @@ impl Board {
             published: Mutex::new(published),
             counters: Counters::default(),
             last_zxid: AtomicI64::new(0),
+            send_window: AtomicUsize::new(crate::session::MIN_BYTES),
             changed: Notify::new(),
             silence_limit: AtomicU64::new(0),
             base: now,

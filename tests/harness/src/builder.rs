@@ -221,7 +221,7 @@ impl Builder {
                 for (id, quorum_port, line) in &listed {
                     let mut reached_at = *quorum_port;
                     if self.proxied_links && *id != peer.id {
-                        let proxy = links.entry((peer.id, *id)).or_insert(Proxy::for_members(*quorum_port));
+                        let proxy = links.entry((peer.id, *id)).or_insert(Proxy::opaque(*quorum_port));
                         reached_at = proxy.addr();
                     }
                     lines += &(line.replace(&quorum_port.to_string(), &reached_at.to_string()) + "\n");

@@ -1,10 +1,8 @@
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream;
 
-use super::engine::Engine;
 use super::{Iter, Watch, block_on};
 use crate::tree::{BulkOptions, Report, Walk, WalkOptions};
 use crate::{
@@ -18,7 +16,7 @@ use crate::{
 /// Clones are cheap and share the session. Dropping the last one closes it in the background; call
 /// [`close`](Self::close) before a program ends, so that its ephemeral nodes go at once.
 #[derive(Clone)]
-pub struct Client(crate::Client, Arc<Engine>);
+pub struct Client(crate::Client);
 
 impl Client {
     /// Connects to `host[:port],…[/chroot]` with the default settings.
@@ -28,15 +26,7 @@ impl Client {
 
     /// Connects with these settings.
     pub fn connect_with(builder: &Builder, connect_string: &str) -> Result<Client> {
-        Engine::connect(builder, connect_string).map(|(client, engine)| Client(client, engine))
-    }
-
-    fn view(&self, view: crate::Client) -> Client {
-        Client(view, self.1.clone())
-    }
-
-    fn call<F: Future>(&self, call: F) -> F::Output {
-        self.1.call(call)
+        super::thread::connect(builder, connect_string).map(Client)
     }
 
     /// The async handle to the same session. Its futures need no runtime: see [`block_on`].
@@ -46,36 +36,43 @@ impl Client {
 
     /// A handle to the same session that sees the node `path` as `/`. The node is not created.
     pub fn chroot(&self, path: &str) -> Result<Client> {
-        self.0.chroot(path).map(|view| self.view(view))
+        self.0.chroot(path).map(Client)
     }
 
     /// A handle to the same session that sees the server's whole tree.
     #[must_use]
     pub fn without_chroot(&self) -> Client {
-        self.view(self.0.without_chroot())
+        Client(self.0.without_chroot())
     }
 
     /// A handle to the same session whose calls each have this deadline, or with `None` have none.
     #[must_use]
     pub fn with_timeout(&self, timeout: impl Into<Option<Duration>>) -> Client {
-        self.view(self.0.with_timeout(timeout))
+        Client(self.0.with_timeout(timeout))
     }
 
     /// A handle to the same session with this policy in place of its own.
     pub fn with_acl_policy(&self, policy: AclPolicy) -> Result<Client> {
-        self.0.with_acl_policy(policy).map(|view| self.view(view))
+        self.0.with_acl_policy(policy).map(Client)
     }
 
     /// A handle to the same session that creates missing parents as this kind of node.
     #[must_use]
     pub fn with_parents(&self, parents: Parents) -> Client {
-        self.view(self.0.with_parents(parents))
+        Client(self.0.with_parents(parents))
+    }
+
+    /// A handle to the same session for nodes that are known to be small: see
+    /// [`crate::Client::with_small_nodes`]. It helps where several threads read at once.
+    #[must_use]
+    pub fn with_small_nodes(&self) -> Client {
+        Client(self.0.with_small_nodes())
     }
 
     /// A handle that acts only in the current session: see [`crate::Client::pin_session`].
     #[must_use]
     pub fn pin_session(&self) -> Client {
-        self.view(self.0.pin_session())
+        Client(self.0.pin_session())
     }
 
     /// The current status, and then every change.
@@ -136,16 +133,16 @@ impl Client {
         fn op_size(op: &Op) -> usize;
     }
 
-    blocking! { "crate::Client" by Self::call;
-        fn create(path: &str, data: impl ToData) -> Result<String> where data;
-        fn create_with(path: &str, data: impl ToData, options: &CreateOptions) -> Result<String> where data;
-        fn create_with_stat(path: &str, data: impl ToData, options: &CreateOptions) -> Result<(String, Stat)> where data;
+    blocking! { "crate::Client";
+        fn create(path: &str, data: impl ToData) -> Result<String>;
+        fn create_with(path: &str, data: impl ToData, options: &CreateOptions) -> Result<String>;
+        fn create_with_stat(path: &str, data: impl ToData, options: &CreateOptions) -> Result<(String, Stat)>;
         fn delete(path: &str) -> Result<()>;
         fn delete_if(path: &str, version: i32) -> Result<()>;
         fn exists(path: &str) -> Result<Option<Stat>>;
         fn get(path: &str) -> Result<(Data, Stat)>;
-        fn set(path: &str, data: impl ToData) -> Result<Stat> where data;
-        fn set_if(path: &str, data: impl ToData, version: i32) -> Result<Stat> where data;
+        fn set(path: &str, data: impl ToData) -> Result<Stat>;
+        fn set_if(path: &str, data: impl ToData, version: i32) -> Result<Stat>;
         fn children(path: &str) -> Result<Children>;
         fn children_with_stat(path: &str) -> Result<(Children, Stat)>;
         fn acl(path: &str) -> Result<(Vec<Acl>, Stat)>;

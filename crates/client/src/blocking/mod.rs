@@ -4,11 +4,8 @@
 //! so it stays alive however long the program is busy. Handles can be shared between threads, whose calls
 //! are then pipelined.
 //!
-//! A thread that makes many calls back to back does their I/O itself, which spares it two thread switches
-//! for each. If it then turns to other work, the session's thread takes over within about 2 ms. A
-//! resolver, or a task on the session's runtime, can therefore run on the calling thread. On
-//! either thread it must not block on that session, which cannot run until it returns: it should await
-//! the [async handle](Client::as_async).
+//! A resolver, or a task on the session's runtime, runs on that thread and must not block on the session, which
+//! cannot run until it returns: it should await the [async handle](Client::as_async).
 //!
 //! ```no_run
 //! use znode_client::blocking::Client;
@@ -25,17 +22,12 @@
 //! With the feature `recipes`, locks and elections are here too. For the other recipes, and for many
 //! calls at once, give [`Client::as_async`] to them and their futures to [`block_on`].
 
-/// Methods that block on their namesakes in the async type `$link`, which `self` wraps. They do so with
-/// [`block_on`], or with the method `$by`. A user's `$data` is turned into bytes before that.
+/// Methods that block on their namesakes in the async type `$link`, which `self` wraps.
 macro_rules! blocking {
-    ($link:literal; $($methods:tt)*) => {
-        blocking! { $link by |_, call| $crate::blocking::block_on(call); $($methods)* }
-    };
-    ($link:literal by $by:expr; $(fn $name:ident($($arg:ident: $ty:ty),*) -> $out:ty $(where $data:ident)? $(=> $wrap:expr)?;)*) => {$(
+    ($link:literal; $(fn $name:ident($($arg:ident: $ty:ty),*) -> $out:ty $(=> $wrap:expr)?;)*) => {$(
         #[doc = concat!("Blocks on the async [`", stringify!($name), "`](", $link, "::", stringify!($name), ").")]
         pub fn $name(&self, $($arg: $ty),*) -> $out {
-            $(let $data = $crate::ToData::to_data(&$data);)?
-            ($by)(self, self.0.$name($($arg),*))$(.map($wrap))?
+            $crate::blocking::block_on(self.0.$name($($arg),*))$(.map($wrap))?
         }
     )*};
 }
@@ -51,10 +43,10 @@ macro_rules! immediate {
 }
 
 mod client;
-mod engine;
 #[cfg(feature = "recipes")]
 mod locks;
 mod streams;
+mod thread;
 mod wait;
 
 pub use self::client::Client;

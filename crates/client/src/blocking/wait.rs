@@ -53,7 +53,6 @@ fn run<F: Future, E>(future: F, mut park: impl FnMut() -> Result<(), E>) -> Resu
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return Ok(output);
         }
-        super::engine::give_back();
         // The user's code in the future may have parked too, and used up the wake-up.
         if unpark.is_woken.load(Ordering::Acquire) {
             unpark.thread.unpark();

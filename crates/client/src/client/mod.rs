@@ -28,6 +28,7 @@ pub(crate) struct Shared {
     pub max_request: usize,
     pub watch_capacity: usize,
     pub renews: bool,
+    pub merges_reads: bool,
     /// Whether a close has been asked for. It waits until all receivers are gone.
     pub closing: watch::Sender<bool>,
 }
@@ -60,6 +61,7 @@ struct View {
     /// With the server's paths.
     acls: Arc<AclPolicy>,
     parents: Option<Parents>,
+    has_small_nodes: bool,
 }
 
 /// A handle to a ZooKeeper session.
@@ -92,7 +94,16 @@ impl Client {
         parents: Option<Parents>,
     ) -> Self {
         let _owner = Some(Arc::new(Owner(shared.clone())));
-        Client(Arc::new(View { shared, _owner, chroot, timeout, pin: 0, acls: acls.into(), parents }))
+        Client(Arc::new(View {
+            shared,
+            _owner,
+            chroot,
+            timeout,
+            pin: 0,
+            acls: acls.into(),
+            parents,
+            has_small_nodes: false,
+        }))
     }
 
     fn view(&self, change: impl FnOnce(&mut View)) -> Client {
@@ -156,6 +167,25 @@ impl Client {
     /// The kind of parents that was chosen for this handle, if one was.
     pub fn parents(&self) -> Option<Parents> {
         self.0.parents
+    }
+
+    /// A handle to the same session for reading nodes that are known to hold a few kilobytes at most. Its
+    /// [`get`](Self::get)s that wait side by side always share a request, which is many times faster.
+    ///
+    /// The server builds the replies of up to 1,024 such reads in memory. If the nodes are large after all, that can
+    /// exhaust its heap. For nodes of any size, use [`get_many`](Self::get_many).
+    #[must_use]
+    pub fn with_small_nodes(&self) -> Client {
+        self.view(|view| view.has_small_nodes = true)
+    }
+
+    pub(crate) fn merges_reads(&self) -> bool {
+        self.0.shared.merges_reads
+    }
+
+    /// How many bytes of requests the link has shown that it carries in good time.
+    pub(crate) fn send_window(&self) -> usize {
+        self.0.shared.board.send_window.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// A handle that acts only in the current session, even if the client

@@ -106,8 +106,8 @@ impl Client {
 
     /// Does the reads in one request, at one moment. Each succeeds or fails alone. Needs ZooKeeper 3.6.
     ///
-    /// The server builds the whole reply in memory, so keep it to a few megabytes. For speed alone, make
-    /// plain calls together, which the client merges within safe limits.
+    /// The server builds the whole reply in memory, so keep it to a few megabytes. For speed alone, use
+    /// [`get_many`](Self::get_many), which does that for nodes of any size.
     pub async fn multi_read(&self, reads: &[Read<'_>]) -> Result<Vec<Result<ReadResult>>> {
         let op = OpCode::MULTI_READ;
         let of_one =

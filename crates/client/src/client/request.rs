@@ -86,7 +86,13 @@ impl Client {
         reply: oneshot::Sender<Reply>,
         deadline: Option<Instant>,
     ) -> Call {
-        Call { reply: Some(reply), deadline, pin: self.0.pin, ..Call::new(op, body, role) }
+        Call {
+            reply: Some(reply),
+            deadline,
+            pin: self.0.pin,
+            is_small: self.0.has_small_nodes,
+            ..Call::new(op, body, role)
+        }
     }
 
     #[inline]

@@ -64,13 +64,25 @@ pub(crate) struct Call {
     pub pin: i64,
     /// How many connections it has been lost with.
     pub losses: u8,
+    /// Whether its caller has said that the node is small.
+    pub is_small: bool,
     pub ticket: Ticket,
 }
 
 impl Call {
     #[inline]
     pub fn new(op: OpCode, body: Bytes, role: Role) -> Self {
-        Call { op, body, role, reply: None, deadline: None, pin: 0, losses: 0, ticket: Ticket::default() }
+        Call {
+            op,
+            body,
+            role,
+            reply: None,
+            deadline: None,
+            pin: 0,
+            losses: 0,
+            is_small: false,
+            ticket: Ticket::default(),
+        }
     }
 
     /// A request that changes nothing: a transaction if it must reach a quorum, and otherwise a sync.

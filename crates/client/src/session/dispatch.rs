@@ -8,10 +8,9 @@ use znode_proto::jute::Encode;
 use znode_proto::records::RequestHeader;
 use znode_proto::{OpCode, multi, xid};
 
-use super::merge::Verdict;
-use super::pipeline::Flight;
 use super::registry::WatchRequest;
 use super::support::Known;
+use super::window::holders_reads;
 use super::{Call, Phase, Role, Session};
 use crate::error::{ErrorKind, Fault, Outcome};
 
@@ -19,10 +18,8 @@ use crate::error::{ErrorKind, Fault, Outcome};
 const BATCH_BYTES: usize = 128 * 1024;
 /// The most reads in one request. Several requests in flight keep both the server and the client busy.
 const MAX_MERGED: usize = 128;
-/// This many reads in a row are worth waiting for.
-const LONG_RUN: usize = 8;
-/// This many gain little from more.
-const FULL_RUN: usize = 32;
+/// Reads are merged only up to this many calls in flight, which bounds the sum of their replies.
+const MAX_CALLS: usize = 1024;
 /// Below this reply limit merged replies could often be too large, which costs a connection.
 const MIN_REPLY_LIMIT_TO_MERGE: usize = 64 << 20;
 
@@ -43,6 +40,7 @@ impl Session {
             && !self.link.alone
             && self.link.output.len() < BATCH_BYTES
             && self.pipeline.has_room()
+            && self.pipeline.bytes < self.link.window.bytes
         {
             if self.step(now) == Step::Blocked {
                 break;
@@ -79,11 +77,11 @@ impl Session {
         if matches!(call.role, Role::Reserved) {
             return self.grant_front();
         }
-        if self.pipeline.would_meet_old_acl(call) {
+        if self.pipeline.would_meet_old_acl(call) || (!call.op.is_write() && !self.has_room_for_read()) {
             return Step::Blocked;
         }
         if self.is_mergeable(call) {
-            return if self.lets_run_grow(now) { Step::Blocked } else { self.send_reads(now) };
+            return self.send_reads(now);
         }
         // The server hangs up on a scheme or an opcode that it does not know.
         let is_auth = call.op == OpCode::AUTH;
@@ -95,6 +93,14 @@ impl Session {
         let step = self.send_front(xid, now);
         self.link.alone = alone && step == Step::Taken;
         step
+    }
+
+    #[inline]
+    fn has_room_for_read(&self) -> bool {
+        let reads = self.pipeline.reads();
+        reads < self.link.window.reads
+            && self.pipeline.calls.len() < MAX_CALLS
+            && !(self.has_holders() && reads >= holders_reads(self.timeout))
     }
 
     /// Why a call must not be sent.
@@ -152,10 +158,7 @@ impl Session {
 
     fn launch(&mut self, xid: i32, op: OpCode, bytes: usize, calls: usize, now: Instant) {
         tracing::trace!(xid, %op, calls, bytes, "request");
-        if self.pipeline.is_empty() {
-            self.merger.pipeline_starts();
-        }
-        self.pipeline.push(Flight { xid, op, sent_at: now, serial: self.pipeline.next_serial, bytes, calls });
+        self.pipeline.push(xid, op, bytes, calls, now);
         self.board.counters.requests.add(1);
         self.board.counters.calls.add(calls);
     }
@@ -169,28 +172,8 @@ impl Session {
             && self.support.of(OpCode::MULTI_READ) == Known::Yes
     }
 
-    /// Whether the queue is a short run of reads that can wait behind a backlog. A busy server answers a
-    /// few requests at a time, so its callers' next reads would otherwise never meet. Any other call ends
-    /// the wait, and so does a reply that shows the backlog to be clearing.
-    #[inline]
-    fn lets_run_grow(&self, now: Instant) -> bool {
-        self.queue.len() < FULL_RUN
-            && self.merger.has_backlog(self.pipeline.len(), now.saturating_duration_since(self.last_sent))
-            && self.queue.iter().all(|call| self.is_mergeable(call))
-    }
-
     /// Sends as many of the plain reads at the front as may share a request.
     fn send_reads(&mut self, now: Instant) -> Step {
-        let run = self.queue.iter().take(LONG_RUN).take_while(|call| self.is_mergeable(call)).count();
-        if run < 2 {
-            self.queue[0].ticket = self.merger.ticket(self.queue[0].op, &self.queue[0].body);
-            let xid = self.pipeline.next_xid();
-            return self.send_front(xid, now);
-        }
-        // Waiting for the budget holds up all that is behind, which only a long run of reads repays.
-        // Behind a write they would wait at the server anyway.
-        let may_wait = run == LONG_RUN && !self.pipeline.has_writes();
-        let is_current = self.merger.is_current(now);
         let header_len = multi::END.encoded_len();
         let mut len = RequestHeader { xid: 0, op: OpCode::MULTI_READ }.encoded_len() + header_len;
         let mut count = 0;
@@ -200,17 +183,10 @@ impl Session {
             if count > 0 && !(fits && self.is_mergeable(call) && self.obstacle(call, now).is_none()) {
                 break;
             }
-            let (verdict, ticket) = self.merger.admit(call.op, &call.body, is_current);
-            self.queue[count].ticket = ticket;
-            match verdict {
-                Verdict::Merge => (count, len) = (count + 1, longer),
-                Verdict::OverBudget
-                    if count == 0 && may_wait && self.merger.should_wait(self.pipeline.is_empty()) =>
-                {
-                    return Step::Blocked;
-                }
-                Verdict::OverBudget | Verdict::Alone => break,
+            if !self.merger.admit(&mut self.queue[count], now) {
+                break;
             }
+            (count, len) = (count + 1, longer);
         }
         let xid = self.pipeline.next_xid();
         if count < 2 {

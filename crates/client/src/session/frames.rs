@@ -2,6 +2,7 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 use znode_proto::frame::{self, BadLength, PREFIX_LEN};
+use znode_proto::xid;
 
 /// The buffer for small frames.
 const CHUNK: usize = 64 * 1024;
@@ -65,6 +66,12 @@ impl FrameReader {
     /// The bytes that no frame has taken yet.
     pub fn pending(&self) -> &[u8] {
         &self.buffer
+    }
+
+    /// Whether a part of a frame has come that is no event.
+    pub fn is_within_reply(&self) -> bool {
+        let first_field = self.buffer.get(PREFIX_LEN..).and_then(<[u8]>::first_chunk);
+        self.discard > 0 || first_field.is_some_and(|field| i32::from_be_bytes(*field) != xid::EVENT)
     }
 
     /// The next frame's payload, once it is all there.

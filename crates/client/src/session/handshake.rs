@@ -247,7 +247,8 @@ impl Session {
                     self.refusals_are_spoken |= op == OpCode::MULTI_READ;
                 }
                 self.confirmed = self.last_sent;
-                self.merger.replied(header.zxid, false, self.last_sent, now);
+                self.merger.replied(header.zxid, false, now);
+                self.link.window.probed(now.saturating_duration_since(self.last_sent));
                 self.restore_watches();
             }
             _ => return Err(Broken("the server sent a frame before the handshake".into())),

@@ -197,12 +197,12 @@ impl Session {
     /// Forgets all that belongs to the connection, and returns the users' calls that were in flight.
     fn hang_up(&mut self) -> impl DoubleEndedIterator<Item = Call> + use<> {
         if self.phase == Phase::Ready {
-            self.served = self.confirmed;
+            self.served = self.silence_limit() - self.patience();
         }
         self.actions.clear();
         self.actions.push_back(Action::HangUp);
         self.link = Link::default();
-        self.merger = Merger::new(self.config.max_request);
+        self.merger = Merger::default();
         self.registry.disconnected();
         self.queue.retain(|call| !call.is_upkeep());
         // A sync would not do: a leader answers its own clients' without waiting for what others have forwarded.

@@ -22,6 +22,7 @@ mod restore;
 mod sim;
 mod support;
 mod timers;
+mod window;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -46,6 +47,8 @@ use self::pipeline::Pipeline;
 use self::registry::Registry;
 pub(crate) use self::registry::{Sink, Subscription, WatchKind};
 use self::support::Support;
+pub(crate) use self::window::MIN_BYTES;
+use self::window::Window;
 use crate::error::{Error, ErrorKind, Fault, Outcome};
 use crate::state::{Board, SessionTicket};
 use crate::{Gap, Host};
@@ -130,6 +133,9 @@ struct Link {
     /// When each unanswered ping was sent.
     pings: VecDeque<Instant>,
     purpose: Purpose,
+    window: Window,
+    /// When bytes of a reply last came in. Those of events do not count.
+    flowed: Option<Instant>,
     read_only: bool,
     /// The one request in flight may cost the connection, so nothing is sent beside it.
     alone: bool,
@@ -226,7 +232,7 @@ impl Session {
             dialer: Dialer::new(hosts, seed),
             link: Link::default(),
             support: Support::default(),
-            merger: Merger::new(config.max_request),
+            merger: Merger::default(),
             registry: Registry::default(),
             queue: VecDeque::new(),
             pipeline: Pipeline::default(),
@@ -321,6 +327,7 @@ impl Session {
         counters.in_flight.set(self.pipeline.calls.len());
         counters.queued.set(self.queue.len());
         counters.watches.set(self.registry.len());
+        self.board.send_window.store(self.link.window.bytes, Ordering::Relaxed);
     }
 
     #[inline]

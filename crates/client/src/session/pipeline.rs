@@ -12,11 +12,8 @@ use super::Call;
 /// only wait in socket buffers, where they can no longer be called back.
 const MAX_REQUESTS: usize = 1000;
 
-/// Keeps a ping from waiting long behind large writes, and spares the server's heap.
-const MAX_BYTES: usize = 4 << 20;
-
-/// Requests in flight are also kept to this many bytes of replies, judged by recent ones, so that a
-/// heartbeat does not wait long behind large replies either.
+/// Requests in flight are also kept to this many bytes of replies, judged by recent ones, which spares the heap of
+/// the server and of the client.
 const MAX_REPLY_BYTES: usize = 8 << 20;
 
 /// One request.
@@ -30,6 +27,9 @@ pub(super) struct Flight {
     pub bytes: usize,
     /// How many calls it carries: more than one if reads were merged.
     pub calls: usize,
+    /// What was in flight once it was sent, all of which the link has carried when its reply comes.
+    pub reads_in_flight: usize,
+    pub bytes_in_flight: usize,
 }
 
 #[derive(Default)]
@@ -37,14 +37,14 @@ pub(super) struct Pipeline {
     flights: VecDeque<Flight>,
     /// The calls of all flights, in the same order.
     pub calls: VecDeque<Call>,
-    bytes: usize,
+    pub bytes: usize,
     writes: usize,
     /// The nodes whose ACLs are being set.
     acl_changes: HashSet<String>,
     pub next_serial: u64,
     pub last_xid: i32,
     /// The size of the largest recent reply. It fades with each smaller one, and outlasts the connection.
-    reply_size: usize,
+    pub reply_size: usize,
 }
 
 impl Pipeline {
@@ -54,8 +54,9 @@ impl Pipeline {
         self.last_xid
     }
 
-    pub fn len(&self) -> usize {
-        self.flights.len()
+    /// How many requests in flight are no writes.
+    pub fn reads(&self) -> usize {
+        self.flights.len() - self.writes
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,18 +65,12 @@ impl Pipeline {
 
     pub fn has_room(&self) -> bool {
         let count = self.flights.len();
-        count < MAX_REQUESTS
-            && self.bytes < MAX_BYTES
-            && count.saturating_mul(self.reply_size) < MAX_REPLY_BYTES
+        count < MAX_REQUESTS && count.saturating_mul(self.reply_size) < MAX_REPLY_BYTES
     }
 
     #[inline]
     pub fn note_reply(&mut self, size: usize) {
         self.reply_size = size.max(self.reply_size - self.reply_size / 4);
-    }
-
-    pub fn has_writes(&self) -> bool {
-        self.writes > 0
     }
 
     pub fn oldest(&self) -> Option<&Flight> {
@@ -92,14 +87,25 @@ impl Pipeline {
     }
 
     /// Records a request whose calls were just added to [`calls`](Self::calls).
-    pub fn push(&mut self, flight: Flight) {
-        self.bytes += flight.bytes;
-        self.writes += usize::from(flight.op.is_write());
-        if let Some(call) = self.calls.back().filter(|_| flight.op == OpCode::SET_ACL) {
+    pub fn push(&mut self, xid: i32, op: OpCode, bytes: usize, calls: usize, sent_at: Instant) {
+        let (serial, reads_in_flight) = (self.next_serial, self.reads() + usize::from(!op.is_write()));
+        self.next_serial += 1;
+        self.bytes += bytes;
+        self.writes += usize::from(op.is_write());
+        if let Some(call) = self.calls.back().filter(|_| op == OpCode::SET_ACL) {
             self.acl_changes.insert(path_of(call).to_owned());
         }
-        self.next_serial += 1;
-        self.flights.push_back(flight);
+        let bytes_in_flight = self.bytes;
+        self.flights.push_back(Flight {
+            xid,
+            op,
+            sent_at,
+            serial,
+            bytes,
+            calls,
+            reads_in_flight,
+            bytes_in_flight,
+        });
     }
 
     /// Takes the oldest request off. Its calls are then the first in [`calls`](Self::calls).

@@ -39,6 +39,12 @@ impl Session {
         } else if let Err(Broken(cause)) = self.read_frames(now) {
             self.link_failed(cause, now);
         }
+        if !self.pipeline.is_empty() && self.link.input.is_within_reply() {
+            self.link.flowed = Some(now);
+            if let Some(leaving) = &mut self.leaving {
+                leaving.extend(now);
+            }
+        }
         self.board.set_silence_limit(self.silence_limit());
     }
 
@@ -165,6 +171,8 @@ impl Session {
     fn answered(&mut self, header: ReplyHeader, body: Body, now: Instant) -> Result<(), Broken> {
         let Some(flight) = self.pipeline.pop() else { return Ok(()) };
         self.pipeline.note_reply(body.as_ref().map_or_else(|len| *len, Bytes::len));
+        self.link.window.answered(&flight, self.pipeline.reply_size, self.timeout, now);
+        self.link.flowed = Some(now);
         tracing::trace!(xid = header.xid, zxid = header.zxid, result = %header.error, "reply");
         let reach = reach(flight.op, header.error, &body);
         // A credential is answered without the session being touched.
@@ -196,7 +204,7 @@ impl Session {
         if std::mem::take(&mut self.link.alone) {
             self.support.answered(flight.op);
         }
-        self.merger.replied(header.zxid, flight.op.is_write(), flight.sent_at, now);
+        self.merger.replied(header.zxid, flight.op.is_write(), now);
         let reply = match body {
             _ if header.error != ErrorCode::OK => Err(Fault::from_code(header.error)),
             Ok(body) => Ok(body),

@@ -6,17 +6,30 @@ use znode_proto::{OpCode, xid};
 
 use super::lease::{Reach, heartbeat_interval};
 use super::support::Known;
-use super::{Call, Phase, Purpose, Role, Session};
+use super::{Call, MIN_BYTES, Phase, Purpose, Role, Session};
 use crate::error::{ErrorKind, Fault, Outcome};
 
 /// Deadlines of calls that are this close together are handled in one sweep.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(2);
+/// And this much more for each call that waits, which is several times what a sweep takes. So sweeps leave time for
+/// all else.
+const SWEEP_INTERVAL_PER_CALL: Duration = Duration::from_nanos(200);
 
 impl Session {
-    /// When the connection stops counting as alive. The last third of the session timeout is left for finding
-    /// another server.
+    /// How long a connection may leave requests unanswered. The last third of the session timeout is left for
+    /// finding another server.
+    pub(super) fn patience(&self) -> Duration {
+        self.timeout / 3 * 2
+    }
+
+    /// When the connection stops counting as alive.
     pub(super) fn silence_limit(&self) -> Instant {
-        self.confirmed + self.timeout / 3 * 2
+        self.unless_flowing(self.confirmed + self.patience())
+    }
+
+    /// Puts a limit off for as long as replies keep coming in. A server reads pings while it sends those.
+    fn unless_flowing(&self, limit: Instant) -> Instant {
+        self.link.flowed.map_or(limit, |flowed| limit.max(flowed + self.timeout / 6))
     }
 
     fn ping_time(&self) -> Option<Instant> {
@@ -44,7 +57,10 @@ impl Session {
     /// When a holder leaves a member that sits on its heartbeat, as one does that has lost the leader. That
     /// member would go on answering pings and reads for its `syncLimit`, which can outlast the session.
     fn heartbeat_limit(&self) -> Option<Instant> {
-        self.lease.heartbeat.filter(|_| self.phase == Phase::Ready).map(|sent| sent + self.timeout / 3)
+        self.lease
+            .heartbeat
+            .filter(|_| self.phase == Phase::Ready)
+            .map(|sent| self.unless_flowing(sent + self.timeout / 3))
     }
 
     /// When to tell the holders that the lease has ended.
@@ -120,8 +136,6 @@ impl Session {
         if self.is_ended() {
         } else if is_due(self.lease_end()) {
             self.board.publish(|published| published.lease_end = None);
-        } else if is_due(self.call_deadline) {
-            self.time_out_calls(now);
         } else if is_due(self.redial_limit()) {
             self.publish_disconnected();
         } else if is_due(self.leaving.as_ref().map(|leaving| leaving.deadline)) {
@@ -146,16 +160,26 @@ impl Session {
             self.send_upkeep(Call::round_trip(reach, Role::Heartbeat), now);
         } else if is_due(self.ping_time()) {
             self.ping(now);
+        } else if is_due(self.call_deadline) {
+            self.time_out_calls(now);
         }
     }
 
     fn phase_timed_out(&mut self, now: Instant) {
         let waited = match self.phase {
             Phase::Waiting(_) => return self.try_next(now),
-            Phase::Ready | Phase::Restoring(_) => self.silence_limit() - self.confirmed,
+            Phase::Ready | Phase::Restoring(_) => self.patience(),
             _ => self.attempt_limit(),
         };
-        self.link_failed(format!("no answer within {waited:.1?}"), now);
+        let mut cause = format!("no answer within {waited:.1?}");
+        if self.pipeline.bytes > MIN_BYTES {
+            let (bytes, timeout) = (self.pipeline.bytes, self.timeout);
+            let rate = bytes as f64 / waited.as_secs_f64() / 1000.0;
+            cause += &format!(
+                " to {bytes} bytes, which need a link of {rate:.0} KB/s at a session timeout of {timeout:?}"
+            );
+        }
+        self.link_failed(cause, now);
     }
 
     fn give_up_session(&mut self, now: Instant) {
@@ -188,6 +212,54 @@ impl Session {
         });
         let next =
             self.pipeline.calls.iter().chain(&self.queue).filter_map(|call: &Call| call.deadline).min();
-        self.call_deadline = next.map(|next| next.max(now + SWEEP_INTERVAL));
+        let calls = u32::try_from(self.queue.len()).unwrap_or(u32::MAX);
+        self.call_deadline =
+            next.map(|next| next.max(now + SWEEP_INTERVAL + SWEEP_INTERVAL_PER_CALL * calls));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tokio::sync::oneshot;
+
+    use super::*;
+    use crate::Host;
+    use crate::session::{Action, Command, Config};
+    use crate::state::Board;
+
+    /// A sweep visits every waiting call, so their number decides whether there is time left to reconnect.
+    #[test]
+    fn the_deadlines_of_many_waiting_calls_take_few_sweeps_and_come_after_an_attempt() {
+        const CALLS: u32 = 600_000;
+        let start = Instant::now();
+        let config = Config { wait_for_server: Duration::from_secs(60), ..Config::default() };
+        let board = Arc::new(Board::new(start));
+        let mut session =
+            Session::new(config, vec![Host::new("peer", 1)], board, oneshot::channel().0, 0, start);
+        let mut answers = Vec::new();
+        for number in 0..CALLS {
+            let (reply, answer) = oneshot::channel();
+            let deadline = Some(start + Duration::from_micros(10) * number);
+            let call = Call::new(OpCode::GET_DATA, Default::default(), Role::Plain);
+            session.command(Command::Call(Call { reply: Some(reply), deadline, ..call }), start);
+            answers.push(answer);
+        }
+        let (mut now, mut visits, mut attempts) = (start, 0, 0);
+        while !session.queue.is_empty() {
+            while let Some(action) = session.next_action() {
+                if let Action::Resolve(_) = action {
+                    attempts += 1;
+                    session.resolved(Err("down".into()), now);
+                }
+            }
+            now = session.deadline().unwrap().max(now);
+            let waiting = session.queue.len();
+            session.tick(now);
+            visits += if session.queue.len() < waiting { waiting } else { 0 };
+        }
+        assert!(attempts > 3 && visits < 60 * CALLS as usize, "{attempts} attempts, {visits} visits");
+        assert!(now - start < Duration::from_millis(6100));
     }
 }

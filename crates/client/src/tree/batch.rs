@@ -81,7 +81,8 @@ impl<'a> Batcher<'a> {
 
     fn add(&mut self, op: Op) {
         let size = self.client.op_size(&op);
-        let fits = self.open.ops.len() < self.max_ops && self.open.bytes + size <= self.max_bytes;
+        let fits = self.open.ops.len() < self.max_ops
+            && self.open.bytes + size <= self.max_bytes.min(self.client.send_window());
         if !fits && !self.open.ops.is_empty() {
             self.full = Some(std::mem::take(&mut self.open));
         }

@@ -16,16 +16,24 @@ mod acl;
 mod batch;
 mod bulk;
 mod delete;
+mod merged;
 mod parents;
 mod read;
 mod report;
+mod sample;
 mod walk;
+
+use std::task::{Context, Poll, ready};
 
 #[cfg(feature = "recipes")]
 pub(crate) use self::parents::Needs;
-pub use self::read::{Node, Order, WalkOptions};
 pub use self::report::{BulkOptions, Report};
-pub use self::walk::Walk;
+pub use self::walk::{Node, Order, Walk, WalkOptions};
+#[cfg(feature = "recipes")]
+pub(crate) use self::{
+    merged::list_many,
+    sample::{Sampler, Want},
+};
 use crate::retry::Policy;
 use crate::{Client, Error, ErrorKind, Result};
 
@@ -49,4 +57,13 @@ where
 {
     const POLICY: &Policy = &Policy { is_transient: is_passing, tries: TRIES };
     POLICY.run(client, call)
+}
+
+/// Polls for an item that may have been read ahead, and now and then lets other tasks run first. The session's may be
+/// among them.
+fn in_turns<T>(cx: &mut Context<'_>, poll: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
+    let turn = ready!(tokio::task::coop::poll_proceed(cx));
+    let item = ready!(poll(cx));
+    turn.made_progress();
+    Poll::Ready(item)
 }

@@ -3,10 +3,8 @@
 use std::iter::repeat_n;
 use std::sync::{Arc, Barrier};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures_util::FutureExt;
-use tokio::task::JoinHandle;
 use znode_client::blocking::Client;
 use znode_client::tree::WalkOptions;
 use znode_client::{CreateOptions, ErrorKind, EventType, Notification, Op, State, ToData};
@@ -65,50 +63,8 @@ fn dropping_the_last_handle_ends_the_session_and_its_thread() {
     wait_until("the runtime to end", || idle.is_finished());
 }
 
-/// A task that tells which thread runs the session.
-fn probe(client: &Client) -> JoinHandle<thread::ThreadId> {
-    client.as_async().runtime().spawn(async { thread::current().id() })
-}
-
-/// Makes calls until this thread runs the session.
-fn borrow(client: &Client) {
-    let (started, call) = (Instant::now(), || assert!(client.exists("/").unwrap().is_some()));
-    loop {
-        // No probe comes between these. It would wake the session's thread, which can cost this one its
-        // core, and so end the run.
-        (0..20).for_each(|_| call());
-        let runner = probe(client);
-        call();
-        if runner.now_or_never().is_some_and(|id| id.unwrap() == thread::current().id()) {
-            return;
-        }
-        assert!(started.elapsed() < PATIENCE, "the calls never ran on their own thread");
-    }
-}
-
 #[test]
-fn a_run_of_calls_does_its_own_io_and_the_session_goes_on_when_it_stops() {
-    let client = sandbox();
-    let other = at(client.root());
-    let (_, mut created) = client.exists_and_watch("/n").unwrap();
-    let waiter = thread::spawn(move || created.wait().unwrap().kind());
-    borrow(&client);
-    // Nothing tells the client that this thread has gone on to other work.
-    let task = probe(&client);
-    wait_until("the session's own thread to take over", || task.is_finished());
-    other.create("/n", "").unwrap();
-    assert_eq!(waiter.join().unwrap(), EventType::Created);
-
-    client.create_with("/e", "", &CreateOptions::ephemeral()).unwrap();
-    borrow(&client);
-    let idle = client.as_async().runtime().spawn(std::future::pending::<()>());
-    drop(client);
-    wait_until("the runtime to end", || idle.is_finished());
-    assert_eq!(other.exists("/e").unwrap(), None);
-}
-
-#[test]
-fn threads_that_call_in_runs_share_a_session_until_it_is_closed_under_them() {
+fn threads_share_a_session_until_it_is_closed_under_them() {
     let client = sandbox();
     let counters = [("/a", 20), ("/b", 100), ("/c", 300)].map(|(path, calls)| {
         let client = client.clone();
@@ -117,15 +73,13 @@ fn threads_that_call_in_runs_share_a_session_until_it_is_closed_under_them() {
             (1..=calls).for_each(|version| assert_eq!(client.set(path, "").unwrap().version, version))
         })
     });
-    let (own, (tell, has_borrowed)) = (client.clone(), std::sync::mpsc::channel());
+    let (own, (tell, has_counted)) = (client.clone(), std::sync::mpsc::channel());
     let endless = thread::spawn(move || {
-        borrow(&own);
         counters.into_iter().for_each(|counter| counter.join().unwrap());
-        borrow(&own);
         tell.send(()).unwrap();
         std::iter::repeat_with(|| own.exists("/")).find_map(Result::err)
     });
-    has_borrowed.recv().unwrap();
+    has_counted.recv().unwrap();
     client.close().unwrap();
     assert_eq!(endless.join().unwrap().unwrap().kind(), ErrorKind::Closed);
 }
@@ -159,9 +113,7 @@ fn data_is_made_outside_the_session_and_may_itself_call() {
         }
     }
     let client = sandbox();
-    borrow(&client);
     client.create("/n", Lazy(&client)).unwrap();
-    borrow(&client);
     client.set("/n", Lazy(&client)).unwrap();
     assert_eq!(client.get("/n").unwrap().0, "made");
 }
@@ -180,7 +132,6 @@ fn a_thread_local_can_make_a_run_of_calls_as_its_thread_ends() {
     let work = move || {
         own.exists("/").unwrap();
         TIDY.set(Some(Tidy(own.clone())));
-        borrow(&own);
     };
     thread::spawn(work).join().unwrap();
     assert_eq!(client.exists("/").unwrap().unwrap().version, 100);

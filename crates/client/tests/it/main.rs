@@ -6,6 +6,8 @@ mod calls;
 mod connecting;
 mod ensemble;
 mod limits;
+mod links;
+mod load;
 mod merging;
 mod old_servers;
 mod parents;

@@ -1,9 +1,9 @@
 //! Reads that share a request.
 
+use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all, try_join_all};
-use futures_util::{FutureExt, StreamExt, stream};
-use znode_client::{Acl, Client, CreateOptions, Data, Op, Perms, Result, Stat};
-use znode_harness::{Action, Server, opcode, require_version, unblock, version};
+use znode_client::{Acl, Client, Data, Op, Perms, Result, Stat};
+use znode_harness::{Action, opcode, require_version, version};
 
 use crate::support::{builder, proxied};
 
@@ -35,8 +35,8 @@ fn random_call<'a>(client: &'a Client, rng: &mut fastrand::Rng) -> BoxFuture<'a,
 async fn the_same_calls_give_the_same_results_with_merging_on_and_off() {
     let (merging, ..) = &proxied(builder()).await;
     let (plain, ..) = &proxied(builder().merge_reads(false)).await;
+    let merging = &merging.with_small_nodes();
     for seed in 0..25 {
-        // Not among the pipelined calls: the server may check a write against the ACL from before them.
         let acl = [Acl::anyone(if seed % 4 == 1 { Perms::ADMIN } else { Perms::ALL })];
         for client in [merging, plain] {
             _ = client.create("/c", "").await;
@@ -77,54 +77,19 @@ async fn waiting_reads_share_requests_and_a_lone_or_watching_read_has_its_own() 
     assert!(proxy.requests().len() < 10, "{} requests", proxy.requests().len());
     // A merged request that loses its connection is repeated like any read.
     let lost = proxy.lose_reply(opcode::MULTI_READ);
-    let nodes = try_join_all(paths.iter().map(|path| client.get(path))).await.unwrap();
+    let small = client.with_small_nodes();
+    let nodes = try_join_all(paths.iter().map(|path| small.get(path))).await.unwrap();
     assert!(lost.frame().is_some() && nodes.iter().map(|node| &node.0).eq(&paths));
     drop(watches);
 }
 
-/// Each client makes 300 reads of `paths`, with 256 in flight.
-async fn storm(clients: &[Client], paths: &[String], size: usize) {
-    let reads = |client| {
-        let reads = stream::iter(paths.iter().cycle().take(300)).map(move |path| Client::get(client, path));
-        reads
-            .buffer_unordered(256)
-            .for_each(move |node| async move { assert_eq!(node.unwrap().0.len(), size) })
-    };
-    join_all(clients.iter().map(reads)).await;
-}
-
 #[tokio::test]
-async fn a_small_server_survives_a_storm_of_reads_on_large_nodes() {
-    require_version!(3, 6);
-    const LARGE: usize = 1_000_000;
-    let server = unblock(|| Server::builder().heap_mb(256).start()).await;
-    let (builder, target) = (builder(), server.connect_string());
-    let connect_four = || try_join_all((0..4).map(|_| builder.connect(&target)));
-    let names = |prefix: &str, count| (0..count).map(|n| format!("/{prefix}{n}")).collect::<Vec<_>>();
-    let (small, grown) = (names("small", 300), names("grown", 32));
-    let warm = connect_four().await.unwrap();
-    let options = CreateOptions::persistent();
-    try_join_all(small.iter().chain(&grown).map(|path| warm[0].create_with(path, "x", &options)))
-        .await
-        .unwrap();
-
-    // The large nodes were themselves seen to be small, which is the worst case.
-    for paths in [&grown, &small, &small, &small, &grown] {
-        storm(&warm, paths, 1).await;
-    }
-    for path in &grown {
-        warm[0].set(path, vec![1; LARGE]).await.unwrap();
-    }
-    storm(&warm, &small, 1).await;
-    storm(&warm, &grown, LARGE).await;
-    let cold = connect_four().await.unwrap();
-    storm(&cold, &grown, LARGE).await;
-    assert!(
-        warm.iter()
-            .chain(&cold)
-            .all(|client| client.stats().reconnects == 0 && client.stats().merged_reads > 0)
-    );
-    assert!(!server.log().contains("OutOfMemory"));
+async fn nodes_of_unknown_size_are_read_singly() {
+    let (client, proxy, direct) = proxied(builder()).await;
+    let paths: Vec<String> = (0..100).map(|n| format!("/{n}")).collect();
+    direct.multi(&Vec::from_iter(paths.iter().map(|path| Op::create(path, path)))).await.unwrap();
+    try_join_all(paths.iter().map(|path| client.get(path))).await.unwrap();
+    assert_eq!(proxy.requests().iter().filter(|frame| frame.is_request(opcode::GET_DATA)).count(), 100);
 }
 
 #[tokio::test]

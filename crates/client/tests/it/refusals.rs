@@ -175,6 +175,7 @@ async fn a_read_that_makes_the_server_throw_fails_alone() {
         }
         Action::Forward
     });
+    let client = client.with_small_nodes();
     let reads = join_all(["/a", "/bad", "/c"].map(|node| client.get(node))).await;
     assert_eq!(Vec::from_iter(reads.into_iter().map(kind)), [None, Some(ErrorKind::Server), None]);
     assert!(client.stats().merged_reads >= 3);

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use znode_client::{Builder, Client, State};
+use znode_client::tree::BulkOptions;
+use znode_client::{Builder, Client, CreateOptions, State};
 use znode_harness::{Action, PATIENCE, Proxy, Server, eventually, unblock};
 
 /// The session timeout of [`builder`]. A test that must see it pass [`skip`]s time: load could use up a
@@ -84,4 +85,11 @@ pub async fn in_time<T>(future: impl Future<Output = T>) -> T {
 pub async fn as_user(client: &Client, user: &str) -> Client {
     let hosts = Server::shared().connect_string() + client.root();
     builder().auth("digest", format!("{user}:secret")).connect(&hosts).await.unwrap()
+}
+
+/// Creates the nodes in order, each with data of its size.
+pub async fn plant(client: &Client, nodes: impl IntoIterator<Item = (String, usize), IntoIter: Send>) {
+    let nodes = nodes.into_iter().map(|(path, size)| (path, vec![b'x'; size]));
+    let report = client.create_many(nodes, &CreateOptions::persistent(), &BulkOptions::new()).await.unwrap();
+    report.into_result().unwrap();
 }

@@ -329,3 +329,19 @@ async fn ephemeral_nodes_that_went_with_their_session_are_no_success() {
     let error = client.apply_many(ops, &BulkOptions::new().batch_size(1), count).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::SessionExpired);
 }
+
+#[tokio::test]
+async fn a_tree_that_is_larger_than_the_read_ahead_keeps_its_order() {
+    let server = znode_harness::unblock(|| znode_harness::Server::builder().heap_mb(768).start()).await;
+    let client = builder().connect(&server.connect_string()).await.unwrap();
+    let mut tree = random_tree(7, 1500);
+    let size = |path: &str| if path.ends_with(['0', '1']) { 400_000 } else { 10 };
+    crate::support::plant(&client, tree.iter().map(|path| (path.clone(), size(path)))).await;
+    let sizes = client.get_many(&tree).map(|(path, node)| (path, node.unwrap().0.len()));
+    assert_eq!(sizes.collect::<Vec<_>>().await, Vec::from_iter(tree.iter().map(|path| (path, size(path)))));
+    tree.sort_by_key(|path| path.replace('/', "\0"));
+    let sizes =
+        client.walk("/t", &WalkOptions::new().data()).map_ok(|node| (node.path, node.data.unwrap().len()));
+    let sizes: Vec<_> = sizes.try_collect().await.unwrap();
+    assert_eq!(sizes, Vec::from_iter(tree.iter().map(|path| (path.clone(), size(path)))));
+}

@@ -25,7 +25,7 @@ pub(super) struct Link {
     /// `None` if the proxy only listens.
     server: Option<TcpStream>,
     lanes: [Lane; 2],
-    /// Set when the client is a member, or speaks TLS or a four-letter word. Such bytes pass unseen by hooks.
+    /// Set for an opaque proxy, and when the client speaks TLS or a four-letter word. Such bytes pass unseen by hooks.
     opaque: AtomicBool,
     client_open: AtomicBool,
     /// The requests that await a reply, by xid.
@@ -186,7 +186,7 @@ impl Link {
             match (item, sink) {
                 (Item::Bytes(bytes), Some(sink)) => {
                     // A server that is gone may have left replies, so its reader decides when the link ends.
-                    if send(sink, &bytes, shared.piece_size(), lane).is_err()
+                    if send(sink, &bytes, shared.pace(direction), lane).is_err()
                         && direction == Direction::ToClient
                     {
                         self.close(false);
@@ -243,16 +243,21 @@ impl Plan<'_> {
     }
 }
 
-fn send(mut sink: &TcpStream, mut bytes: &[u8], piece_size: Option<usize>, lane: &Lane) -> io::Result<()> {
+fn send(
+    mut sink: &TcpStream,
+    mut bytes: &[u8],
+    pace: Option<(usize, Duration)>,
+    lane: &Lane,
+) -> io::Result<()> {
     while !bytes.is_empty() && !lane.is_closed() {
-        match sink.write(&bytes[..bytes.len().min(piece_size.unwrap_or(usize::MAX))]) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+        let written = match sink.write(&bytes[..bytes.len().min(pace.map_or(usize::MAX, |(size, _)| size))]) {
+            Ok(written) => written,
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => 0,
             Err(error) => return Err(error),
-        }
-        if piece_size.is_some() {
-            // Without a gap the receiver would read the pieces as one.
-            thread::sleep(Duration::from_micros(20));
+        };
+        bytes = &bytes[written..];
+        if let Some((size, pause)) = pace {
+            thread::sleep(pause.mul_f64(written as f64 / size as f64));
         }
     }
     Ok(())

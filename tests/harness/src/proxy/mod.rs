@@ -45,12 +45,13 @@ enum Admission {
 
 struct State {
     target: SocketAddr,
-    /// Whether the target is a member's quorum port.
-    is_for_members: bool,
+    is_opaque: bool,
     admission: Admission,
     stalled: [bool; 2],
     delay: [Duration; 2],
     piece_size: Option<usize>,
+    /// Bytes a second, in each direction.
+    rate: [Option<usize>; 2],
     accepted: usize,
     links: Vec<Weak<Link>>,
 }
@@ -110,19 +111,21 @@ impl Proxy {
         Proxy::new(target, false)
     }
 
-    /// A proxy for a member's quorum port. Rules and the log do not see its traffic.
-    pub(crate) fn for_members(target: SocketAddr) -> Proxy {
+    /// A proxy that passes bytes on without looking for frames: for a member's quorum port, or where speed matters.
+    /// Rules and the log do not see its traffic, and it waits up to 2 s for the target to listen.
+    pub fn opaque(target: SocketAddr) -> Proxy {
         Proxy::new(target, true)
     }
 
-    fn new(target: SocketAddr, is_for_members: bool) -> Proxy {
+    fn new(target: SocketAddr, is_opaque: bool) -> Proxy {
         let state = State {
             target,
-            is_for_members,
+            is_opaque,
             admission: Admission::Forward,
             stalled: [false; 2],
             delay: [Duration::ZERO; 2],
             piece_size: None,
+            rate: [None; 2],
             accepted: 0,
             links: Vec::new(),
         };
@@ -223,6 +226,11 @@ impl Proxy {
     /// Adds latency in one direction. Frames wait side by side, so pipelining still pays.
     pub fn delay(&self, direction: Direction, delay: Duration) {
         lock(&self.0.shared.state).delay[direction as usize] = delay;
+    }
+
+    /// Lets each connection carry this many bytes a second in one direction.
+    pub fn limit(&self, direction: Direction, bytes_per_second: usize) {
+        lock(&self.0.shared.state).rate[direction as usize] = Some(bytes_per_second);
     }
 
     /// Writes both ways in pieces of at most this many bytes. 0 turns that off.
@@ -333,11 +341,11 @@ impl Shared {
     fn serve(self: &Arc<Shared>, listener: &TcpListener, stop: &AtomicBool) {
         for client in listener.incoming().take_while(|_| !stop.load(Ordering::SeqCst)).flatten() {
             // A follower tries again if a new leader does not listen yet, and gives up on one that hangs up.
-            let (target, is_for_members) = {
+            let (target, is_opaque) = {
                 let state = lock(&self.state);
-                (state.target, state.is_for_members)
+                (state.target, state.is_opaque)
             };
-            let early = is_for_members.then(|| connect_when_listening(target)).flatten();
+            let early = is_opaque.then(|| connect_when_listening(target)).flatten();
             // Locked throughout, so that a connection which has been counted can also be cut and stalled.
             let mut state = lock(&self.state);
             let number = state.accepted;
@@ -352,7 +360,7 @@ impl Shared {
                     Err(_) => continue,
                 },
             };
-            let Ok(link) = Link::new(number, client, server, is_for_members).map(Arc::new) else { continue };
+            let Ok(link) = Link::new(number, client, server, is_opaque).map(Arc::new) else { continue };
             for direction in [Direction::ToServer, Direction::ToClient] {
                 link.lane(direction).change(|queue| queue.stalled = state.stalled[direction as usize]);
             }
@@ -370,8 +378,13 @@ impl Shared {
         lock(&self.state).delay[direction as usize]
     }
 
-    fn piece_size(&self) -> Option<usize> {
-        lock(&self.state).piece_size
+    /// The most bytes to write at once, and the pause after so many, if writes are paced.
+    fn pace(&self, direction: Direction) -> Option<(usize, Duration)> {
+        let state = lock(&self.state);
+        let by_rate =
+            state.rate[direction as usize].map(|rate| (rate.div_ceil(100), Duration::from_millis(10)));
+        // Without a gap the receiver would read the pieces as one.
+        by_rate.or(state.piece_size.map(|size| (size, Duration::from_micros(20))))
     }
 
     fn decide(&self, frame: &Frame) -> (Action, Option<Trigger>) {

@@ -146,16 +146,17 @@ Most children
 
 #[tokio::test]
 async fn errors_that_nobody_reads_hold_up_the_command() {
-    const NODES: usize = 4000;
+    // Twice what a walk with ACLs reads ahead.
+    const NODES: usize = 16_000;
     let (zk, client, proxy) = proxied().await;
-    let parent = format!("/{}", "p".repeat(300));
+    let parent = format!("/{}", "p".repeat(100));
     plant(&client, &[(&parent, "")]).await;
     let hidden = CreateOptions::persistent().acl(Acl::parse_list("world:anyone:w").unwrap());
     let nodes = (0..NODES).map(|n| (format!("{parent}/{n:04}"), ""));
     client.create_many(nodes, &hidden, &BulkOptions::new()).await.unwrap().into_result().unwrap();
 
-    let mut grep = Process::spawn(zk.command(["grep", "x", "/"]).stderr(Stdio::piped()));
-    let mut errors = BufReader::new(grep.child().stderr.take().unwrap());
+    let mut find = Process::spawn(zk.command(["find", "/", "--acl", "ip:0.0.0.0"]).stderr(Stdio::piped()));
+    let mut errors = BufReader::new(find.child().stderr.take().unwrap());
     errors.fill_buf().unwrap();
     let asked = || proxy.requests().iter().map(|request| request.payload().len()).sum::<usize>();
     let mut last = (0, Instant::now());
@@ -163,6 +164,6 @@ async fn errors_that_nobody_reads_hold_up_the_command() {
         last = Some(last).filter(|last| last.0 == asked()).unwrap_or_else(|| (asked(), Instant::now()));
         last.1.elapsed() > Duration::from_millis(200)
     });
-    assert_eq!((errors.lines().count(), grep.wait().code()), (NODES, Some(1)));
+    assert_eq!((errors.lines().count(), find.wait().code()), (NODES, Some(1)));
     assert!(last.0 < asked() * 3 / 4, "{} of {} bytes were sent with no reader", last.0, asked());
 }

@@ -74,7 +74,10 @@ async fn an_incomplete_export_names_what_it_lacks_and_spares_the_old_file() {
 #[tokio::test]
 async fn an_interrupted_export_leaves_the_old_file_and_nothing_else() {
     let (zk, client, proxy) = proxied().await;
-    plant(&client, &[("/a", ""), ("/a/b", ""), ("/a/b/c", "")]).await;
+    plant(&client, &[("/a", ""), ("/a/c", "")]).await;
+    // More than is read ahead.
+    let (nodes, options) = ((0..9000).map(|n| (format!("/a/{n}"), "")), CreateOptions::persistent());
+    client.create_many(nodes, &options, &Default::default()).await.unwrap().into_result().unwrap();
     let old = zk.file("backups/a", "good");
     let is_last = |frame: &znode_harness::Frame| {
         frame.is_request(opcode::GET_ACL) && frame.path().is_some_and(|path| path.ends_with("/c"))

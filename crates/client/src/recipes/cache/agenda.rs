@@ -1,11 +1,12 @@
 //! The reads that a cache still owes, and the callers who wait for them.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::task::{Context, Poll};
 
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
-use super::read::{Job, Part};
+use super::read::{Cause, Job, Part};
 
 /// The jobs of one session.
 #[derive(Default)]
@@ -13,41 +14,75 @@ pub(super) struct Agenda {
     jobs: VecDeque<Job>,
     /// The queued jobs that came from events, which further events need not repeat.
     dirty: HashSet<(Part, String)>,
-    /// How many jobs of a pass are queued or in flight.
-    left_of_pass: usize,
+    /// How many jobs of each cause are queued or being read.
+    open: BTreeMap<Cause, usize>,
 }
 
 impl Agenda {
-    pub fn mark_dirty(&mut self, part: Part, path: String) {
+    pub fn mark_dirty(&mut self, part: Part, path: String, now: Instant) {
         if self.dirty.insert((part, path.clone())) {
-            self.queue(part, path, false);
+            self.queue(part, path, Cause::Event(now));
         }
     }
 
-    pub fn queue(&mut self, part: Part, path: String, in_pass: bool) {
-        self.left_of_pass += usize::from(in_pass);
-        self.jobs.push_back(Job { part, path, in_pass });
+    pub fn queue(&mut self, part: Part, path: String, cause: Cause) {
+        *self.open.entry(cause).or_default() += 1;
+        self.jobs.push_back(Job { part, path, cause, is_first_watch: false });
     }
 
     /// The next job, which stays open until it is [closed](Self::close).
     pub fn take(&mut self) -> Option<Job> {
-        let Job { part, path, in_pass } = self.jobs.pop_front()?;
-        let key = (part, path);
+        let mut job = self.jobs.pop_front()?;
+        let key = (job.part, job.path);
         self.dirty.remove(&key);
-        Some(Job { part, path: key.1, in_pass })
+        job.path = key.1;
+        Some(job)
     }
 
-    pub fn close(&mut self, in_pass: bool) {
-        self.left_of_pass -= usize::from(in_pass);
+    /// Makes a job that was taken and not read the next.
+    pub fn put_back(&mut self, job: Job) {
+        self.jobs.push_front(job);
+    }
+
+    pub fn close(&mut self, cause: Cause) {
+        match self.open.get_mut(&cause) {
+            Some(count @ 2..) => *count -= 1,
+            _ => _ = self.open.remove(&cause),
+        }
     }
 
     pub fn is_in_pass(&self) -> bool {
-        self.left_of_pass > 0
+        self.open.contains_key(&Cause::Pass)
     }
 
-    pub fn shrink_to(&mut self, jobs: usize) {
-        self.jobs.shrink_to(jobs);
-        self.dirty.shrink_to(jobs);
+    /// When the oldest event came whose reads are not done.
+    pub fn behind_since(&self) -> Option<Instant> {
+        self.open.keys().find_map(|cause| match cause {
+            Cause::Pass => None,
+            Cause::Event(time) => Some(*time),
+        })
+    }
+
+    /// How many nodes wait to be read for an event.
+    pub fn backlog(&self) -> usize {
+        self.dirty.len()
+    }
+
+    /// Drops the queued jobs that came from events.
+    pub fn drop_backlog(&mut self) {
+        self.dirty.clear();
+        for job in std::mem::take(&mut self.jobs) {
+            match job.cause {
+                Cause::Pass => self.jobs.push_back(job),
+                cause => self.close(cause),
+            }
+        }
+    }
+
+    /// Gives back the memory of a long queue.
+    pub fn shrink(&mut self) {
+        self.jobs.shrink_to(256);
+        self.dirty.shrink_to(256);
     }
 }
 

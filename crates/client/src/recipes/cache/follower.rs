@@ -1,31 +1,40 @@
 //! Keeps a cache equal to the server's tree, for one session.
 //!
-//! An event never changes the cache. It only causes a read, and replies are applied in the order of their
-//! requests, which is the order of the server's states. Any change after a read causes another event, so
-//! the cache never goes back in time, and ends up right.
+//! An event never changes the cache. It only causes a read. Reads are made in rounds, one at a time, so a node
+//! never goes back in time. Any change after a read causes another event, so the cache ends up right.
 //!
 //! A *pass* reads everything: at the start, after a gap, and for a sync, since a server withholds the events of a
 //! node for as long as its ACL shuts the client out.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::convert::Infallible;
+use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::Shared;
 use super::agenda::{Agenda, Syncs};
-use super::read::{Answer, Armed, Flight, Job, Part, Reply};
+use super::read::{Answer, Armed, Cause, Job, Part, ROUND_BYTES, Reply, Round, read_merged, read_watching};
 use super::store::Store;
 use crate::recipes::support::is_transient;
+use crate::tree::{Sampler, Want};
 use crate::{
     Children, Client, Error, ErrorKind, EventType, Notification, Result, StateStream, Watch, WatchStream,
     path,
 };
 
-/// How many reads are in flight, and how many are applied before other tasks get a turn.
-const WINDOW: usize = 256;
+/// How many reads a round has where each node has its own watches.
+const WATCHING_ROUND: usize = 1024;
+/// How many replies are applied before other tasks get a turn.
+const APPLIED_AT_ONCE: usize = 1024;
+/// A backlog of more nodes than this, and than the cache has, is dropped for a pass.
+const MAX_BACKLOG: usize = 16_384;
+/// The cache is stale while an event has waited for this share of the session timeout.
+const MAX_LAG: u32 = 10;
 
 pub(super) struct Follower<'a> {
     shared: &'a Shared,
@@ -40,7 +49,14 @@ pub(super) struct Follower<'a> {
     /// The paths that have a one-shot watch, or have asked for one: on their data, and on their children.
     watched: [HashSet<String>; 2],
     agenda: Agenda,
-    flights: VecDeque<Flight>,
+    /// During a round, that has the sampler.
+    sampler: Option<Sampler>,
+    round: Option<BoxFuture<'static, (Sampler, Round)>>,
+    /// What the last round has read, and is yet to be applied.
+    replies: std::vec::IntoIter<(Job, Option<Reply>)>,
+    lag_timer: Pin<Box<Sleep>>,
+    /// Whether there has been a gap that no pass has closed.
+    has_gap: bool,
     /// Whether there has been a gap since the last pass began.
     owes_pass: bool,
 }
@@ -59,6 +75,7 @@ impl<'a> Follower<'a> {
             shared,
             max_depth,
             syncs,
+            sampler: Some(Sampler::new(session.clone(), Want::Data)),
             session,
             states,
             is_connected: true,
@@ -66,7 +83,10 @@ impl<'a> Follower<'a> {
             watches: FuturesUnordered::new(),
             watched: Default::default(),
             agenda: Agenda::default(),
-            flights: VecDeque::new(),
+            round: None,
+            replies: Default::default(),
+            lag_timer: Box::pin(sleep_until(Instant::now())),
+            has_gap: true,
             owes_pass: false,
         }
     }
@@ -74,45 +94,74 @@ impl<'a> Follower<'a> {
     pub async fn run(mut self) -> Result<Infallible> {
         self.note_gap();
         self.start_pass();
-        // Under tokio's budget a channel can seem empty, and being synced relies on having seen every gap.
-        tokio::task::unconstrained(std::future::poll_fn(|cx| match self.step(cx) {
+        std::future::poll_fn(|cx| match self.step(cx) {
             Ok(()) => Poll::Pending,
             Err(error) => Poll::Ready(Err(error)),
-        }))
+        })
         .await
     }
 
     fn step(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.take_events(cx)?;
-
-        let mut applied = 0;
-        while applied < WINDOW
-            && self.flights.front_mut().is_some_and(|flight| flight.is_over(cx))
-            && let Some(mut flight) = self.flights.pop_front()
-            && let Some((job, reply)) = flight.take_reply()
-        {
-            let in_pass = job.in_pass;
-            self.apply(&mut self.shared.write(), job, flight.is_first_watch, reply)?;
-            self.agenda.close(in_pass);
-            applied += 1;
+        // Under tokio's budget a channel can seem empty, and being synced relies on having seen every gap.
+        let events = std::future::poll_fn(|cx| Poll::Ready(self.take_events(cx)));
+        if let Poll::Ready(Err(error)) = tokio::task::unconstrained(events).poll_unpin(cx) {
+            return Err(error);
         }
+        self.apply_replies(cx)?;
+        let is_pass_over = !self.agenda.is_in_pass();
+        if is_pass_over && !self.owes_pass {
+            self.has_gap = false;
+        }
+        self.report(cx);
         // A pass ends before the next begins, so that a run of gaps cannot start the same reads over and over.
-        if !self.agenda.is_in_pass() {
-            self.report();
+        if is_pass_over {
+            self.syncs.release();
             if self.syncs.admit(cx) || self.owes_pass {
                 self.start_pass();
             }
         }
-        self.start_reads(cx);
-        // A new watch has no waker until it is polled, and a new first read may be over already.
-        let has_new_watches = applied > 0 && self.stream.is_none();
-        if has_new_watches || self.flights.front_mut().is_some_and(|flight| flight.is_over(cx)) {
-            cx.waker().wake_by_ref();
-        }
+        self.run_round(cx);
         Ok(())
     }
 
+    fn apply_replies(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.replies.len() == 0 {
+            return Ok(());
+        }
+        for _ in 0..APPLIED_AT_ONCE {
+            let Some((job, Some(reply))) = self.replies.next() else { break };
+            let cause = job.cause;
+            self.apply(&mut self.shared.write(), job, reply)?;
+            self.agenda.close(cause);
+        }
+        // More may be left, and a new watch has no waker until it is polled.
+        cx.waker().wake_by_ref();
+        Ok(())
+    }
+
+    /// Starts a round if it is time for one, and takes its replies when it ends.
+    fn run_round(&mut self, cx: &mut Context<'_>) {
+        if self.replies.len() == 0
+            && let Some(sampler) = self.sampler.take()
+        {
+            self.replies = Default::default();
+            self.start_round(sampler);
+        }
+        let Some(Poll::Ready((sampler, mut round))) = self.round.as_mut().map(|round| round.poll_unpin(cx))
+        else {
+            return;
+        };
+        while let Some((job, _)) = round.pop_if(|(_, reply)| reply.is_none()) {
+            self.agenda.put_back(job);
+        }
+        self.round = None;
+        self.sampler = Some(sampler);
+        self.replies = round.into_iter();
+        cx.waker().wake_by_ref();
+    }
+
     fn take_events(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let now = Instant::now();
         // A gap is marked before the state says connected, so the states come first.
         while let Poll::Ready(status) = self.states.poll_next_unpin(cx) {
             let Some(status) = status.filter(|status| !status.state.is_ended()) else {
@@ -134,13 +183,19 @@ impl<'a> Follower<'a> {
                 Notification::Gap(_) => self.note_gap(),
                 Notification::Event(event) if event.kind() == EventType::ChildrenChanged => {}
                 Notification::Event(event) if self.depth(event.path()) > self.max_depth => {}
-                Notification::Event(event) => self.agenda.mark_dirty(Part::Data, event.path().to_owned()),
+                Notification::Event(event) => {
+                    self.agenda.mark_dirty(Part::Data, event.path().to_owned(), now)
+                }
             }
         }
         while let Poll::Ready(Some(fired)) = self.watches.poll_next_unpin(cx) {
             let (part, path) = fired?;
             self.watched[part.watch_index()].remove(&path);
-            self.agenda.mark_dirty(part, path);
+            self.agenda.mark_dirty(part, path, now);
+        }
+        if self.agenda.backlog() > MAX_BACKLOG.max(self.shared.read().len()) {
+            self.agenda.drop_backlog();
+            self.note_gap();
         }
         Ok(())
     }
@@ -154,31 +209,41 @@ impl<'a> Follower<'a> {
 
     fn note_gap(&mut self) {
         self.shared.write().set_synced(false);
+        self.has_gap = true;
         self.owes_pass = true;
     }
 
     fn start_pass(&mut self) {
         self.owes_pass = false;
-        self.agenda.queue(Part::Data, self.shared.path.clone(), true);
+        self.agenda.queue(Part::Data, self.shared.path.clone(), Cause::Pass);
     }
 
-    fn start_reads(&mut self, cx: &mut Context<'_>) {
-        while self.flights.len() < WINDOW
-            && let Some(job) = self.agenda.take()
-        {
-            let is_first_watch =
-                self.stream.is_none() && self.watched[job.part.watch_index()].insert(job.path.clone());
-            // An event that is withheld still uses up the server's watch, so a pass sets each again.
-            let is_watching = is_first_watch || (self.stream.is_none() && job.in_pass);
-            self.flights.push_back(Flight::start(self.session.clone(), job, is_watching, is_first_watch, cx));
+    fn start_round(&mut self, mut sampler: Sampler) {
+        let is_watching = self.stream.is_none();
+        let len = if is_watching { WATCHING_ROUND } else { sampler.set_len(ROUND_BYTES) };
+        let mut jobs = Vec::from_iter(std::iter::from_fn(|| self.agenda.take()).take(len));
+        if jobs.is_empty() {
+            self.agenda.shrink();
+            self.sampler = Some(sampler);
+            return;
         }
-        if self.flights.is_empty() {
-            self.agenda.shrink_to(WINDOW);
+        for job in jobs.iter_mut().filter(|_| is_watching) {
+            job.is_first_watch = self.watched[job.part.watch_index()].insert(job.path.clone());
         }
+        let session = self.session.clone();
+        self.round = Some(Box::pin(async move {
+            let round = if is_watching {
+                read_watching(&session, jobs).await
+            } else {
+                read_merged(&session, &mut sampler, jobs).await
+            };
+            (sampler, round)
+        }));
     }
 
-    fn apply(&mut self, store: &mut Store, job: Job, is_first_watch: bool, result: Reply) -> Result<()> {
-        let Job { part, path, in_pass } = job;
+    fn apply(&mut self, store: &mut Store, job: Job, result: Reply) -> Result<()> {
+        let Job { part, path, cause, is_first_watch } = job;
+        let in_pass = cause == Cause::Pass;
         let is_top = path == self.shared.path;
         let (answer, watch) = match result {
             Ok((answer, watch)) => (Ok(answer), watch),
@@ -188,9 +253,12 @@ impl<'a> Follower<'a> {
             self.arm(part, &path, watch);
         }
         match answer {
-            // The parent is yet to be read, and its children will be listed then.
-            Ok(Answer::Data(..)) if !is_top && path::parent(&path).and_then(|up| store.get(up)).is_none() => {
-            }
+            // The parent is yet to be read, and its children will be listed then. Or it has been made again since.
+            Ok(Answer::Data(_, stat))
+                if !is_top
+                    && path::parent(&path)
+                        .and_then(|up| store.get(up))
+                        .is_none_or(|up| up.stat().czxid > stat.czxid) => {}
             Ok(Answer::Data(data, stat)) => {
                 let is_new = store.put(&path, &data, stat);
                 if self.depth(&path) >= self.max_depth {
@@ -198,20 +266,20 @@ impl<'a> Follower<'a> {
                 }
                 let lacks_watch = self.stream.is_none() && (in_pass || !self.watched[1].contains(&path));
                 if stat.num_children == 0 && !is_new {
-                    self.compare(store, &path, Children::new(), in_pass);
+                    self.compare(store, &path, Children::new(), cause);
                 }
                 if lacks_watch || (stat.num_children > 0 && (is_new || in_pass)) {
-                    self.agenda.queue(Part::Children, path, in_pass);
+                    self.agenda.queue(Part::Children, path, cause);
                 }
             }
             Ok(Answer::Children(_)) if store.get(&path).is_none() => {}
-            Ok(Answer::Children(names)) => self.compare(store, &path, names, in_pass),
-            Ok(Answer::Exists(true)) => self.agenda.queue(Part::Data, path, in_pass),
+            Ok(Answer::Children(names)) => self.compare(store, &path, names, cause),
+            Ok(Answer::Exists(true)) => self.agenda.queue(Part::Data, path, cause),
             Ok(Answer::Exists(false)) => {}
             Err(error) if error.kind() == ErrorKind::NoNode => {
                 store.remove(&path);
                 if is_top && self.stream.is_none() && (in_pass || !self.watched[0].contains(&path)) {
-                    self.agenda.queue(Part::Existence, path, in_pass);
+                    self.agenda.queue(Part::Existence, path, cause);
                 }
             }
             Err(error) if error.kind() == ErrorKind::NoAuth && !is_top => {
@@ -219,7 +287,7 @@ impl<'a> Follower<'a> {
                 store.remove(&path);
                 store.unreadable.insert(path, error);
             }
-            Err(error) if is_transient(&error) => self.agenda.queue(part, path, in_pass),
+            Err(error) if is_transient(&error) => self.agenda.queue(part, path, cause),
             Err(error) => return Err(error),
         }
         Ok(())
@@ -235,7 +303,7 @@ impl<'a> Follower<'a> {
     }
 
     /// Drops the children that a listing lacks, and reads the new ones; in a pass, all.
-    fn compare(&mut self, store: &mut Store, parent: &str, mut names: Children, in_pass: bool) {
+    fn compare(&mut self, store: &mut Store, parent: &str, mut names: Children, cause: Cause) {
         names.sort();
         store.forget_unlisted(parent, &names);
         let mut cached = store.children(parent).into_iter().peekable();
@@ -243,18 +311,26 @@ impl<'a> Follower<'a> {
             while let Some(gone) = cached.next_if(|child| child.name() < name) {
                 store.remove(gone.path());
             }
-            if cached.next_if(|child| child.name() == name).is_none() || in_pass {
-                self.agenda.queue(Part::Data, path::join(parent, name), in_pass);
+            if cached.next_if(|child| child.name() == name).is_none() || cause == Cause::Pass {
+                self.agenda.queue(Part::Data, path::join(parent, name), cause);
             }
         }
         cached.for_each(|gone| store.remove(gone.path()));
     }
 
-    fn report(&mut self) {
-        if self.is_connected && !self.owes_pass && !self.shared.read().is_synced {
-            self.shared.write().set_synced(true);
+    /// Tells users whether the cache is stale.
+    fn report(&mut self, cx: &mut Context<'_>) {
+        let late_at =
+            self.agenda.behind_since().map(|since| since + self.session.session_timeout() / MAX_LAG);
+        let is_behind = late_at.is_some_and(|late_at| late_at <= Instant::now());
+        if let Some(late_at) = late_at.filter(|_| !is_behind) {
+            self.lag_timer.as_mut().reset(late_at);
+            _ = self.lag_timer.poll_unpin(cx);
+        }
+        let is_synced = self.is_connected && !self.has_gap && !is_behind;
+        if self.shared.read().is_synced != is_synced {
+            self.shared.write().set_synced(is_synced);
             self.shared.loaded.send_replace(());
         }
-        self.syncs.release();
     }
 }

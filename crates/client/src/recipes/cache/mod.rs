@@ -240,7 +240,7 @@ impl Cache {
     }
 
     /// Whether it may be missing more than the changes that are on their way: it is loading, cut off,
-    /// on a read-only server, catching up, or has ended.
+    /// on a read-only server, catching up, behind by over a tenth of the session timeout, or has ended.
     pub fn is_stale(&self) -> bool {
         !self.shared.read().is_synced || self.client.state() != State::Connected
     }

@@ -1,12 +1,17 @@
-//! One read of one node, and the one-shot watch that it can set.
+//! The reads of one round, and the one-shot watches that they can set.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, MaybeDone, maybe_done};
+use futures_util::stream::FuturesOrdered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::time::Instant;
 
+use crate::tree::{Sampler, list_many};
 use crate::{Children, Client, Data, Result, Stat, Watch};
+
+/// Roughly how many bytes of nodes one round reads.
+pub(super) const ROUND_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(super) enum Part {
@@ -23,11 +28,21 @@ impl Part {
     }
 }
 
+/// Why a node is read. The reads that follow from it share that.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Cause {
+    /// A pass through everything.
+    Pass,
+    /// An event that came at this time.
+    Event(Instant),
+}
+
 pub(super) struct Job {
     pub part: Part,
     pub path: String,
-    /// Whether it is part of a pass through everything, as are the reads that follow from it.
-    pub in_pass: bool,
+    pub cause: Cause,
+    /// Whether its read is to set the node's one-shot watch of this kind.
+    pub is_first_watch: bool,
 }
 
 pub(super) enum Answer {
@@ -39,43 +54,32 @@ pub(super) enum Answer {
 /// An answer, and the watch that its read has set.
 pub(super) type Reply = Result<(Answer, Option<Watch>)>;
 
-/// A job whose request is in line.
-pub(super) struct Flight {
-    /// Whether the watch that it sets is the only one of its kind on the node.
-    pub is_first_watch: bool,
-    read: MaybeDone<BoxFuture<'static, (Job, Reply)>>,
+/// The jobs of a round in the order in which to apply them, each with its reply if it was read.
+pub(super) type Round = Vec<(Job, Option<Reply>)>;
+
+/// Reads in merged requests, and sets no watch. The listings come first, so that they are older than all data.
+pub(super) async fn read_merged(session: &Client, sampler: &mut Sampler, jobs: Vec<Job>) -> Round {
+    let (parents, nodes): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(|job| job.part == Part::Children);
+    let listings = list_many(session, &Vec::from_iter(parents.iter().map(|job| &*job.path))).await;
+    let readings = sampler.read(&Vec::from_iter(nodes.iter().map(|job| &*job.path)), ROUND_BYTES).await;
+    let listings = listings.into_iter().map(|names| names.map(Answer::Children));
+    let readings = readings.into_iter().map(|reading| reading.map(|(data, stat)| Answer::Data(data, stat)));
+    let mut replies = listings.chain(readings).map(|answer| Ok((answer?, None)));
+    parents.into_iter().chain(nodes).map(|job| (job, replies.next())).collect()
 }
 
-impl Flight {
-    pub fn start(
-        session: Client,
-        job: Job,
-        is_watching: bool,
-        is_first_watch: bool,
-        cx: &mut Context<'_>,
-    ) -> Self {
-        let read = async move {
-            let (part, node) = (job.part, &job.path);
-            let reply = match is_watching {
-                true => Box::pin(read_and_watch(&session, part, node)).await.map(|(a, w)| (a, Some(w))),
-                false => read(&session, part, node).await.map(|answer| (answer, None)),
-            };
-            (job, reply)
+/// Reads in the jobs' order, each node by itself. A pass sets each watch again, as an event that the server withholds
+/// still uses it up.
+pub(super) async fn read_watching(session: &Client, jobs: Vec<Job>) -> Round {
+    let read = |job: Job| async move {
+        let reply = if job.is_first_watch || job.cause == Cause::Pass {
+            read_and_watch(session, job.part, &job.path).await.map(|(answer, watch)| (answer, Some(watch)))
+        } else {
+            read(session, job.part, &job.path).await.map(|answer| (answer, None))
         };
-        let mut flight = Flight { is_first_watch, read: maybe_done(read.boxed()) };
-        // The first poll is what puts it in line.
-        flight.is_over(cx);
-        flight
-    }
-
-    pub fn is_over(&mut self, cx: &mut Context<'_>) -> bool {
-        self.read.poll_unpin(cx).is_ready()
-    }
-
-    /// `None` unless it [is over](Self::is_over).
-    pub fn take_reply(&mut self) -> Option<(Job, Reply)> {
-        Pin::new(&mut self.read).take_output()
-    }
+        (job, Some(reply))
+    };
+    FuturesOrdered::from_iter(jobs.into_iter().map(read)).collect().await
 }
 
 /// A one-shot watch, and what to read when it fires.

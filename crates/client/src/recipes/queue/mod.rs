@@ -18,7 +18,7 @@ use super::support::{
 };
 use crate::retry::{Backoff, with_parents};
 use crate::task::pause;
-use crate::tree::Needs;
+use crate::tree::{Needs, list_many};
 use crate::{
     Acl, Children, Client, CreateOptions, Data, Error, ErrorKind, Outcome, Parents, Result, ToData, lock,
     path,
@@ -31,8 +31,10 @@ const OTHER_LAYOUTS: [(&str, &str); 3] = [
     ("entries", "kazoo's LockingQueue"),
     ("queue-", "Curator's DistributedQueue"),
 ];
-/// After this many names in a row that others have taken, a new listing is the quicker way on.
-const MAX_MISSES: usize = 16;
+/// After this many names in a row that others have taken, the taker looks how far they have got.
+const MAX_MISSES: usize = 4;
+/// How many names it looks at first. That doubles for as long as all are gone.
+const FIRST_LOOK: usize = 8;
 
 /// Items that are taken oldest first, each by one party. It is Curator's `SimpleDistributedQueue`.
 ///
@@ -127,7 +129,8 @@ impl Queue {
             match self.take_from_listings(has_deleted).await {
                 Err(error) if error.outcome() == Outcome::Unknown => return Err(error),
                 Err(error)
-                    if error.kind() == ErrorKind::ConnectionLoss || can_renew(&self.client, &error) => {}
+                    if matches!(error.kind(), ErrorKind::ConnectionLoss | ErrorKind::NoNode)
+                        || can_renew(&self.client, &error) => {}
                 taken => return taken,
             }
             backoff.wait(&self.client).await;
@@ -137,8 +140,7 @@ impl Queue {
     async fn take_from_listings(&self, has_deleted: &AtomicBool) -> Result<Option<Data>> {
         let (mut attempt, mut misses) = (Attempt::new(self), 0);
         loop {
-            let Some((name, parent)) = self.next_known().filter(|_| misses < MAX_MISSES) else {
-                // A marker serves for one listing, in case someone has deleted it.
+            let Some((name, parent)) = self.next_known() else {
                 attempt = Attempt::new(self);
                 let listed = self.client.with_timeout(None).children_with_stat(&self.path).await;
                 let listing = match unless(ErrorKind::NoNode, listed).map_err(took_nothing)? {
@@ -152,6 +154,35 @@ impl Queue {
             match attempt.take(path::join(&self.path, &name), parent, has_deleted).await? {
                 None => misses += 1,
                 item => return Ok(item),
+            }
+            if misses == MAX_MISSES {
+                misses = 0;
+                self.skip_taken().await;
+            }
+        }
+    }
+
+    /// Forgets the first known items as far as they are gone. A new listing would cost more the longer the queue is.
+    async fn skip_taken(&self) {
+        for count in std::iter::successors(Some(FIRST_LOOK), |count| count.checked_mul(2)) {
+            let names = Vec::from_iter(self.known().names.iter().take(count).cloned());
+            let items = Vec::from_iter(names.iter().map(|name| path::join(&self.path, name)));
+            // Of the reads that can be merged, a listing is the shortest.
+            let looks =
+                list_many(&self.client.with_timeout(None), &Vec::from_iter(items.iter().map(String::as_str)))
+                    .await;
+            let gone = looks
+                .iter()
+                .take_while(|look| look.as_ref().is_err_and(|e| e.kind() == ErrorKind::NoNode))
+                .count();
+            let mut known = self.known();
+            for name in &names[..gone] {
+                if known.names.front() == Some(name) {
+                    known.names.pop_front();
+                }
+            }
+            if gone < count {
+                return;
             }
         }
     }

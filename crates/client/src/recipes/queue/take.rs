@@ -56,6 +56,8 @@ async fn claim(client: Client, marker: Option<String>, node: String, stat: Stat)
             }
             (ErrorKind::Throttled, _) => {}
             _ if lost.is_some() => return lost.map_or(Ok(false), Err),
+            // Someone has deleted the marker. The item may be there, so the taker must start again.
+            (ErrorKind::NoNode, Some(0)) => return Err(error),
             (ErrorKind::NoNode | ErrorKind::BadVersion, _) => return Ok(false),
             _ => return Err(error.with_path(node)),
         }

@@ -279,3 +279,36 @@ async fn a_sync_gives_the_truth_where_the_server_has_withheld_events() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_cache_that_is_behind_says_so_and_catches_up() {
+    require_version!(3, 6);
+    let (client, proxy, direct) = proxied(builder()).await;
+    proxy.record(false);
+    fill(&direct, &["/t", "/t/value"]).await;
+    let cache = Cache::tree(&client, "/t");
+    cache.ready().await.unwrap();
+
+    // Events still arrive, but no read does.
+    let held = proxy.once(|frame| frame.is_request(znode_harness::opcode::GET_DATA), super::hold());
+    direct.set("/t/value", "2").await.unwrap();
+    held.fired().await;
+    crate::support::skip(crate::support::SESSION / 10).await;
+    eventually("the cache to be stale", async || cache.is_stale()).await;
+
+    const SHORT_LIVED: usize = 40_000;
+    for first in (0..SHORT_LIVED).step_by(250) {
+        let nodes = (first..first + 250).map(|n| format!("/t/{n}"));
+        direct
+            .multi(&Vec::from_iter(nodes.flat_map(|node| [Op::create(&node, ""), Op::delete(&node)])))
+            .await
+            .unwrap();
+    }
+    direct.set("/t/value", "3").await.unwrap();
+    let before = client.stats().calls;
+    proxy.release();
+    let is_current = || !cache.is_stale() && cache.get("/t/value").unwrap().data() == "3";
+    eventually("the cache to catch up", async || is_current()).await;
+    assert_eq!(paths(&cache), ["/t", "/t/value"]);
+    assert!(client.stats().calls - before < SHORT_LIVED as u64 / 2, "it kept the whole backlog");
+}

@@ -316,3 +316,35 @@ async fn a_protected_item_is_not_given_back_open() {
     znode_harness::eventually("the item to be back", is_back).await;
     assert_eq!(stranger.get("/q/qn-0000000002").await.unwrap_err().kind(), ErrorKind::NoAuth);
 }
+
+#[tokio::test]
+async fn takers_that_race_each_list_the_queue_once() {
+    const TAKERS: usize = 8;
+    const EACH: usize = 40;
+    let (_, proxy, direct) = proxied(builder()).await;
+    let items = (0..2000).map(|n| (format!("/q/qn-{n:010}"), 1));
+    crate::support::plant(&direct, [("/q".into(), 0)].into_iter().chain(items)).await;
+    let take = async |_| {
+        let client = builder().connect(&format!("{}{}", proxy.addr(), direct.root())).await.unwrap();
+        let queue = Queue::new(&client, "/q");
+        for _ in 0..EACH {
+            queue.take().await.unwrap();
+        }
+    };
+    futures_util::future::join_all((0..TAKERS).map(take)).await;
+    assert_eq!(Queue::new(&direct, "/q").len().await.unwrap(), 2000 - TAKERS * EACH);
+    let is_listing = |frame: &&Frame| frame.direction == Direction::ToClient && frame.body().len() > 20_000;
+    assert_eq!(proxy.frames().iter().filter(is_listing).count(), TAKERS);
+}
+
+#[tokio::test]
+async fn a_queue_that_is_deleted_under_a_taker_is_empty() {
+    let client = sandbox().await;
+    let queue = Queue::new(&client, "/q");
+    for item in ["1", "2", "3"] {
+        queue.push(item).await.unwrap();
+    }
+    queue.take().await.unwrap();
+    client.delete_tree("/q").await.unwrap();
+    assert_eq!(in_time(queue.try_take()).await.unwrap(), None);
+}

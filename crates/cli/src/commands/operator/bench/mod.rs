@@ -15,6 +15,8 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 
 const MAX_DURATION: Duration = Duration::from_secs(24 * 3600);
+/// The largest nodes whose reads are merged.
+const SMALL_NODE: u64 = 4096;
 /// The most data that is stored, and the most that is in flight.
 const MAX_BYTES: u64 = 256 << 20;
 /// Unless the user says otherwise, there are only as many nodes as fit in this.
@@ -122,7 +124,8 @@ impl Bench {
 
     async fn connect(&self, ctx: &Context) -> Result<Client> {
         if !self.no_merge {
-            return ctx.client().await;
+            let client = ctx.client().await?;
+            return Ok(if self.size <= SMALL_NODE { client.with_small_nodes() } else { client });
         }
         let mut target = ctx.launch.target(ctx.address()?, &ctx.out).await?;
         target.builder = target.builder.merge_reads(false);
