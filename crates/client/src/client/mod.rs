@@ -179,6 +179,11 @@ impl Client {
         self.view(|view| view.has_small_nodes = true)
     }
 
+    /// Undoes [`with_small_nodes`](Self::with_small_nodes).
+    pub(crate) fn with_any_nodes(&self) -> Client {
+        self.view(|view| view.has_small_nodes = false)
+    }
+
     pub(crate) fn merges_reads(&self) -> bool {
         self.0.shared.merges_reads
     }

@@ -284,7 +284,8 @@ fn reach(op: OpCode, code: ErrorCode, body: &Body) -> Reach {
 fn size_of_reply(reply: &Reply) -> usize {
     match reply {
         Ok(body) => body.len(),
-        Err(fault) if fault.kind == ErrorKind::ReplyTooLarge => usize::MAX,
-        Err(_) => 0,
+        Err(fault) if fault.kind == ErrorKind::NoNode => 0,
+        // A node that was refused can be of any size, and a login can open it with no transaction.
+        Err(_) => usize::MAX,
     }
 }

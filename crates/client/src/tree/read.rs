@@ -46,7 +46,7 @@ impl Client {
     where
         I: Iterator<Item: AsRef<str>>,
     {
-        let start = (Sampler::new(self.clone(), Want::Data), paths.fuse(), VecDeque::new());
+        let start = (Sampler::new(self, Want::Data).outlasting_timeouts(), paths.fuse(), VecDeque::new());
         let sets = stream::unfold(start, |(mut sampler, mut paths, mut taken)| async move {
             let len = sampler.set_len(READ_AHEAD);
             taken.extend(paths.by_ref().take(len.saturating_sub(taken.len())));

@@ -10,11 +10,9 @@ use std::collections::VecDeque;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use znode_proto::{ErrorCode, OpCode};
 
 use super::merged::read_merged;
 use super::{is_about_one_node, persist};
-use crate::error::Fault;
 use crate::{Client, Data, Error, ErrorKind, Read, ReadResult, Result, Stat};
 
 const SAMPLE_BYTES: usize = 2 << 20;
@@ -51,16 +49,30 @@ pub(crate) struct Sampler {
     want: Want,
     /// The mean size of the data that was kept of the last set.
     node_size: usize,
+    /// It falls after a set that did not fit, or the next would read the same large nodes only to drop them.
+    max_len: usize,
+    outlasts_timeouts: bool,
 }
 
 impl Sampler {
-    pub fn new(client: Client, want: Want) -> Self {
-        Sampler { client, want, node_size: 0 }
+    pub fn new(client: &Client, want: Want) -> Self {
+        Sampler {
+            client: client.with_any_nodes(),
+            want,
+            node_size: 0,
+            max_len: MAX_SET,
+            outlasts_timeouts: false,
+        }
+    }
+
+    /// Has a timeout fail its own request, where it would fail the rest of the set.
+    pub fn outlasting_timeouts(self) -> Self {
+        Sampler { outlasts_timeouts: true, ..self }
     }
 
     /// How many nodes to put in the next set, for it to take about `budget` bytes. The larger, the faster.
     pub fn set_len(&self, budget: usize) -> usize {
-        (budget / (self.node_size + NODE_OVERHEAD)).clamp(1, MAX_SET)
+        (budget / (self.node_size + NODE_OVERHEAD)).clamp(1, self.max_len)
     }
 
     /// Reads the nodes, and returns their results in order. If their data would take over twice the `budget`, it
@@ -74,10 +86,11 @@ impl Sampler {
                 requests.push(request(client, paths, indexes, want));
             }
             let Some((indexes, readings)) = requests.next().await else { break };
+            let is_final = |e: &&Error| {
+                !(is_about_one_node(e) || (self.outlasts_timeouts && e.kind() == ErrorKind::Timeout))
+            };
             // The other reads would fail alike, one after another.
-            if let Some(Err(error)) =
-                readings.iter().find(|r| r.as_ref().is_err_and(|e| !is_about_one_node(e)))
-            {
+            if let Some(error) = readings.iter().filter_map(|reading| reading.as_ref().err()).find(is_final) {
                 let failed = |path: &&str| Err(error.clone().with_path(*path));
                 return set
                     .readings
@@ -92,6 +105,8 @@ impl Sampler {
                 set.shorten(budget);
             }
         }
+        let is_short = set.readings.len() < paths.len();
+        self.max_len = MAX_SET.min(2 * if is_short { set.readings.len() } else { self.max_len });
         self.node_size = set.held / set.readings.len().max(1);
         set.readings.into_iter().map_while(|reading| reading).collect()
     }
@@ -104,10 +119,9 @@ async fn request(
     want: Want,
 ) -> (Vec<usize>, Vec<Reading>) {
     if let (&[index], Want::Stat) = (&indexes[..], want) {
-        let missing = || Fault::from_code(ErrorCode::NO_NODE).at(OpCode::EXISTS, Some(paths[index]));
-        let stat =
-            persist(client, || client.exists(paths[index])).await.and_then(|stat| stat.ok_or_else(missing));
-        return (indexes, vec![stat.map(|stat| (Data::NULL, stat))]);
+        // Unlike `exists`, it needs the same right as a merged read, on every server.
+        let listed = persist(client, || client.children_with_stat(paths[index])).await;
+        return (indexes, vec![listed.map(|(_, stat)| (Data::NULL, stat))]);
     }
     let reads = Vec::from_iter(indexes.iter().map(|index| Read::Data(paths[*index])));
     let readings = read_merged(client, &reads).await.into_iter().map(|result| match result? {
@@ -167,7 +181,9 @@ impl Set {
         }
         for (index, reading) in indexes.into_iter().zip(readings) {
             let size = reading.as_ref().map_or(0, |(_, stat)| stat.data_length.unsigned_abs() as usize);
-            self.sample.add(size);
+            if !reading.as_ref().is_err_and(|error| error.kind() == ErrorKind::Timeout) {
+                self.sample.add(size);
+            }
             self.held += if want == Want::Data { size } else { 0 };
             self.readings[index] = Some(reading);
         }

@@ -104,3 +104,21 @@ async fn reads_whose_merged_reply_is_too_large_are_repeated_singly() {
     let (root, a) = tokio::try_join!(client.children("/"), client.children("/a")).unwrap();
     assert_eq!((root.len(), a.len(), client.stats().reconnects), (1, 0, 1));
 }
+
+#[tokio::test]
+async fn a_refused_read_and_a_handle_for_small_nodes_tell_nothing_of_a_node() {
+    let (client, proxy, direct) = proxied(builder()).await;
+    let owner = crate::support::as_user(&direct, "owner").await;
+    let paths: Vec<String> = (0..12).map(|n| format!("/{n}")).collect();
+    let private = znode_client::CreateOptions::persistent().acl([Acl::creator(Perms::ALL)]);
+    try_join_all(paths.iter().map(|path| owner.create_with(path, "", &private))).await.unwrap();
+    let read_all = || join_all(paths.iter().map(|path| client.get(path)));
+    assert!(read_all().await.iter().all(Result::is_err));
+    client.add_auth("digest", "owner:secret").await.unwrap();
+    proxy.record(true);
+    assert!(read_all().await.iter().all(Result::is_ok));
+    owner.set("/0", "").await.unwrap();
+    client.sync("/").await.unwrap();
+    assert_eq!(futures_util::StreamExt::count(client.with_small_nodes().get_many(&paths)).await, 12);
+    assert!(!proxy.requests().iter().any(|frame| frame.is_request(opcode::MULTI_READ)));
+}

@@ -339,9 +339,29 @@ async fn a_tree_that_is_larger_than_the_read_ahead_keeps_its_order() {
     crate::support::plant(&client, tree.iter().map(|path| (path.clone(), size(path)))).await;
     let sizes = client.get_many(&tree).map(|(path, node)| (path, node.unwrap().0.len()));
     assert_eq!(sizes.collect::<Vec<_>>().await, Vec::from_iter(tree.iter().map(|path| (path, size(path)))));
+    let mut by_size = tree.clone();
+    by_size.sort_by_key(|path| size(path));
+    let (before, bytes) =
+        (client.stats().bytes_received, tree.iter().map(|path| size(path) as u64).sum::<u64>());
+    assert_eq!(client.get_many(&by_size).count().await, tree.len());
+    assert!(client.stats().bytes_received - before < 3 * bytes, "large nodes were read over and over");
     tree.sort_by_key(|path| path.replace('/', "\0"));
     let sizes =
         client.walk("/t", &WalkOptions::new().data()).map_ok(|node| (node.path, node.data.unwrap().len()));
     let sizes: Vec<_> = sizes.try_collect().await.unwrap();
     assert_eq!(sizes, Vec::from_iter(tree.iter().map(|path| (path.clone(), size(path)))));
+}
+
+#[tokio::test]
+async fn a_timeout_in_get_many_fails_only_the_reads_in_flight() {
+    let (client, proxy, _) = proxied(builder()).await;
+    let held = proxy.once(|frame| frame.is_request(opcode::GET_DATA), Action::Stall.then(Action::Forward));
+    let timeout = crate::support::SESSION / 6;
+    let reads = tokio::spawn(client.with_timeout(timeout).get_many(["/"; 1000]).collect::<Vec<_>>());
+    held.fired().await;
+    crate::support::skip(timeout).await;
+    eventually("the next reads", async || client.stats().queued == 64).await;
+    proxy.release();
+    let failed = reads.await.unwrap().iter().filter(|(_, node)| node.is_err()).count();
+    assert!((1..=64).contains(&failed), "{failed}");
 }

@@ -75,7 +75,7 @@ impl<'a> Follower<'a> {
             shared,
             max_depth,
             syncs,
-            sampler: Some(Sampler::new(session.clone(), Want::Data)),
+            sampler: Some(Sampler::new(&session, Want::Data)),
             session,
             states,
             is_connected: true,

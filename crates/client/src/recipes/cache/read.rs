@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use foldhash::{HashMap, HashMapExt};
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
@@ -61,10 +62,20 @@ pub(super) type Round = Vec<(Job, Option<Reply>)>;
 pub(super) async fn read_merged(session: &Client, sampler: &mut Sampler, jobs: Vec<Job>) -> Round {
     let (parents, nodes): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(|job| job.part == Part::Children);
     let listings = list_many(session, &Vec::from_iter(parents.iter().map(|job| &*job.path))).await;
-    let readings = sampler.read(&Vec::from_iter(nodes.iter().map(|job| &*job.path)), ROUND_BYTES).await;
+    // Of two reads of one node, the later could be applied first. So each is read once.
+    let (mut paths, mut known) = (Vec::new(), HashMap::with_capacity(nodes.len()));
+    let mut index_of = |path| {
+        *known.entry(path).or_insert_with(|| {
+            paths.push(path);
+            paths.len() - 1
+        })
+    };
+    let indexes = Vec::from_iter(nodes.iter().map(|job| index_of(&*job.path)));
+    let readings = sampler.read(&paths, ROUND_BYTES).await;
     let listings = listings.into_iter().map(|names| names.map(Answer::Children));
-    let readings = readings.into_iter().map(|reading| reading.map(|(data, stat)| Answer::Data(data, stat)));
-    let mut replies = listings.chain(readings).map(|answer| Ok((answer?, None)));
+    let readings = indexes.into_iter().map_while(|index| readings.get(index).cloned());
+    let readings = readings.map(|reading| reading.map(|(data, stat)| Answer::Data(data, stat)));
+    let mut replies = listings.chain(readings).map(|answer| Ok((answer?, None))).fuse();
     parents.into_iter().chain(nodes).map(|job| (job, replies.next())).collect()
 }
 

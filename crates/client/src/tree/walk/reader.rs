@@ -55,7 +55,7 @@ impl Reader {
         let mut reader = Reader {
             client: client.clone(),
             options: options.clone(),
-            sampler: want.map(|want| Sampler::new(client.clone(), want)),
+            sampler: want.map(|want| Sampler::new(client, want)),
             unread: Unread::new(top, options),
             finished: Vec::new(),
             held_bytes: 0,

@@ -312,3 +312,33 @@ async fn a_cache_that_is_behind_says_so_and_catches_up() {
     assert_eq!(paths(&cache), ["/t", "/t/value"]);
     assert!(client.stats().calls - before < SHORT_LIVED as u64 / 2, "it kept the whole backlog");
 }
+
+#[tokio::test]
+async fn nodes_that_change_during_a_pass_never_go_back() {
+    let client = sandbox().await;
+    let nodes = Vec::from_iter((0..2000).map(|n| format!("/{n}")));
+    crate::support::plant(&client, nodes.iter().map(|node| (node.clone(), 1))).await;
+    let (cache, writer) = (Cache::tree(&client, "/"), beside(&client).await);
+    let mut events = cache.events();
+    let sets = Vec::from_iter(nodes[..50].iter().map(|node| Op::set(node, "")));
+    let write = async {
+        loop {
+            writer.multi(&sets).await.unwrap();
+        }
+    };
+    let passes = async {
+        for _ in 0..5 {
+            cache.sync().await.unwrap();
+        }
+    };
+    tokio::select! { () = passes => {}, () = write => {} }
+    drop(cache);
+    let mut changes = 0;
+    while let Ok(event) = in_time(events.recv()).await {
+        if let CacheEvent::Changed { old, new } = event {
+            assert!(old.stat().version < new.stat().version, "{old:?} to {new:?}");
+            changes += 1;
+        }
+    }
+    assert!(changes > 0);
+}
