@@ -62,7 +62,6 @@ const PACKAGES: &[Package] = {
         Package("pkg-config", "pkg-config", &[Test], Program("pkg-config")),
         Package("openssl", "OpenSSL's command", &[Test], Program("openssl")),
         Package("tmux", "tmux", &[Test], Program("tmux")),
-        Package("python3-venv", "Python 3, with its venv module", &[Bench], Debian),
         Package("gcc", "a C compiler", &[Bench], Program("cc")),
         Package(
             "libzookeeper-mt-dev",

@@ -111,6 +111,7 @@ async fn phase<C: Contender>(
                     Op::Get => step.check_data(client.get(&step.path).await?.as_ref())?,
                     Op::Set => step.check_number(client.set(&step.path, &step.data).await?)?,
                     Op::List => step.check_number(client.list(&step.path).await?)?,
+                    Op::Acl => bail!("only the bare loop reads ACLs"),
                 }
                 if let Some(started) = started {
                     tally.note(started.elapsed());

@@ -35,6 +35,8 @@ pub enum Op {
     Get = b'g',
     Set = b's',
     List = b'l',
+    /// Only for the bare loop.
+    Acl = b'a',
 }
 
 /// One call, and one line of a plan file: `OP PATH NUMBER`.
@@ -56,7 +58,8 @@ impl Step {
 
     fn parse(line: &str) -> Result<Step> {
         let [op, path, number] = line.split(' ').collect::<Vec<_>>()[..] else { bail!("bad step `{line}`") };
-        let op = [Op::Get, Op::Set, Op::List].into_iter().find(|known| op.as_bytes() == [*known as u8]);
+        let op =
+            [Op::Get, Op::Set, Op::List, Op::Acl].into_iter().find(|known| op.as_bytes() == [*known as u8]);
         Ok(Step::new(op.with_context(|| format!("bad step `{line}`"))?, path.to_owned(), number.parse()?))
     }
 
@@ -115,6 +118,8 @@ impl Job {
     pub const MULTI_THREAD: &str = "multi-thread";
     /// The option that turns znode's read merging off.
     pub const NO_MERGING: &str = "no-merging";
+    /// The option that has znode use a handle for small nodes.
+    pub const SMALL_NODES: &str = "small-nodes";
     /// The start of the option that asks for TLS. The rest is a folder with `ca.pem` and `client.pem`.
     pub const TLS: &str = "tls=";
 

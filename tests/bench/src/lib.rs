@@ -9,7 +9,7 @@ pub mod recipe;
 mod sample;
 
 pub use job::{Job, Mode, Op, Step, name_sum, node_data};
-pub use sample::{Meter, Sample, Tally, cpu_seconds};
+pub use sample::{Meter, SERVER_PID, Sample, Tally, cpu_seconds};
 
 /// Setting this node makes the responder send an event for every watch of the connection.
 pub const FIRE: &str = "/fire";

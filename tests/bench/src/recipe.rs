@@ -1,4 +1,4 @@
-//! What the workers for recipes and blocking calls share. `peers/CuratorWorker.java` does the same.
+//! What the workers for recipes, bulk reads and blocking calls share. `peers/CuratorWorker.java` does the same.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -10,11 +10,11 @@ use crate::{Job, Meter, Sample, Tally, drive};
 /// A worker's arguments: `WORK ADDRESS PATH COUNT WARM_UP_MS MEASURE_MS [multi-thread]`.
 #[derive(Debug)]
 pub struct Task {
-    /// `lock`, `cache` or `get`.
+    /// `lock`, `get`, or a way to read a tree.
     pub work: String,
     pub addr: String,
     pub path: String,
-    /// The sessions that contend, the nodes that the cache must have, or the size of the node to get.
+    /// The sessions that contend, the nodes of the tree, or the size of the node to get.
     pub count: usize,
     pub warm_up: Duration,
     pub measure: Duration,

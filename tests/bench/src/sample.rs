@@ -8,7 +8,10 @@ use anyhow::{Context, Result, bail};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
-/// A worker's one line of output: these five numbers.
+/// The variable that names the server's process to a worker.
+pub const SERVER_PID: &str = "BENCH_SERVER_PID";
+
+/// A worker's one line of output: these numbers. The C and Java workers leave the last out.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     /// Reads, writes, events, watches or nodes.
@@ -19,15 +22,14 @@ pub struct Sample {
     /// 0 where calls are not timed one by one.
     pub p99_seconds: f64,
     pub peak_kb: f64,
+    /// The server's user and system time, or 0.
+    pub server_seconds: f64,
 }
 
 impl fmt::Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} {} {} {} {}",
-            self.calls, self.seconds, self.cpu_seconds, self.p99_seconds, self.peak_kb
-        )
+        let Sample { calls, seconds, cpu_seconds, p99_seconds, peak_kb, server_seconds } = self;
+        write!(f, "{calls} {seconds} {cpu_seconds} {p99_seconds} {peak_kb} {server_seconds}")
     }
 }
 
@@ -36,8 +38,11 @@ impl FromStr for Sample {
 
     fn from_str(line: &str) -> Result<Sample> {
         match line.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>().as_deref() {
-            Ok(&[calls, seconds, cpu_seconds, p99_seconds, peak_kb]) if calls > 0.0 && seconds > 0.0 => {
-                Ok(Sample { calls, seconds, cpu_seconds, p99_seconds, peak_kb })
+            Ok(&[calls, seconds, cpu_seconds, p99_seconds, peak_kb, ref rest @ ..])
+                if calls > 0.0 && seconds > 0.0 =>
+            {
+                let server_seconds = rest.first().copied().unwrap_or(0.0);
+                Ok(Sample { calls, seconds, cpu_seconds, p99_seconds, peak_kb, server_seconds })
             }
             _ => bail!("not a measurement: `{line}`"),
         }
@@ -62,16 +67,22 @@ impl Tally {
 pub struct Meter {
     wall: Instant,
     cpu_seconds: f64,
+    server_seconds: f64,
 }
 
 impl Meter {
     pub fn start() -> Result<Meter> {
-        Ok(Meter { cpu_seconds: cpu_seconds(UsageWho::RUSAGE_SELF)?, wall: Instant::now() })
+        Ok(Meter {
+            server_seconds: server_seconds()?,
+            cpu_seconds: cpu_seconds(UsageWho::RUSAGE_SELF)?,
+            wall: Instant::now(),
+        })
     }
 
     pub fn stop(self, tallies: &[Tally]) -> Result<Sample> {
         let seconds = self.wall.elapsed().as_secs_f64();
         let cpu_seconds = cpu_seconds(UsageWho::RUSAGE_SELF)? - self.cpu_seconds;
+        let server_seconds = server_seconds()? - self.server_seconds;
         // The peak in `getrusage` would include that of the driver, from before the exec.
         let status = std::fs::read_to_string("/proc/self/status").context("the benchmark needs Linux")?;
         let peak_kb = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
@@ -83,6 +94,7 @@ impl Meter {
             cpu_seconds,
             p99_seconds: latencies.get(latencies.len() * 99 / 100).map_or(0.0, |latency| f64::from(*latency)),
             peak_kb: peak_kb.context("no VmHWM")?.parse()?,
+            server_seconds,
         })
     }
 }
@@ -90,4 +102,12 @@ impl Meter {
 pub fn cpu_seconds(who: UsageWho) -> Result<f64> {
     let usage = getrusage(who)?;
     Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
+}
+
+fn server_seconds() -> Result<f64> {
+    let Ok(pid) = std::env::var(SERVER_PID) else { return Ok(0.0) };
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    // The user and the system time, in hundredths of a second.
+    let ticks: u64 = stat.split(' ').skip(13).take(2).map(str::parse::<u64>).sum::<Result<_, _>>()?;
+    Ok(ticks as f64 / 100.0)
 }

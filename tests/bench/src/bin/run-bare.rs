@@ -18,6 +18,7 @@ fn request(step: &Step) -> Vec<u8> {
     match step.op {
         Op::Get => begin(opcode::GET_DATA).bool(false).framed(),
         Op::List => begin(opcode::GET_CHILDREN).bool(false).framed(),
+        Op::Acl => begin(opcode::GET_ACL).framed(),
         Op::Set => begin(opcode::SET_DATA).buffer(&step.data).int(-1).framed(),
     }
 }

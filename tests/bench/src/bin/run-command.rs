@@ -4,22 +4,21 @@
 
 use std::fs::File;
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use nix::sys::resource::{UsageWho, getrusage};
-use znode_bench::{Sample, cpu_seconds};
+use znode_bench::{Meter, Sample, Tally, cpu_seconds};
 
 fn main() -> Result<()> {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     let [output, program, args @ ..] = &args[..] else { bail!("this program is run by `cargo xtask bench`") };
     let output = File::create(output)?;
-    let started = Instant::now();
+    let meter = Meter::start()?;
     let status = Command::new(program).args(args).stdout(output).status()?;
-    let seconds = started.elapsed().as_secs_f64();
+    let sample = meter.stop(&[Tally { calls: 1, ..Tally::default() }])?;
     ensure!(status.success(), "{}: {status}", program.display());
     let peak_kb = getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() as f64;
     let cpu_seconds = cpu_seconds(UsageWho::RUSAGE_CHILDREN)?;
-    println!("{}", Sample { calls: 1.0, seconds, cpu_seconds, p99_seconds: 0.0, peak_kb });
+    println!("{}", Sample { cpu_seconds, peak_kb, ..sample });
     Ok(())
 }

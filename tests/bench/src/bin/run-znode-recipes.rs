@@ -1,11 +1,11 @@
-//! The worker for `znode-client`'s lock, its cache and its blocking client.
+//! The worker for `znode-client`'s lock and its blocking client.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use znode_bench::recipe::{Locker, Task, contend};
 use znode_bench::{Meter, Sample, Tally, node_data};
-use znode_client::recipes::{Cache, Mutex};
+use znode_client::recipes::Mutex;
 use znode_client::{Client, blocking};
 
 struct Ours(Mutex);
@@ -20,19 +20,6 @@ impl Locker for Ours {
         inside.await?;
         Ok(guard.release().await?)
     }
-}
-
-async fn load(task: &Task) -> Result<Sample> {
-    let client = Client::connect(&task.addr).await?;
-    let meter = Meter::start()?;
-    let cache = Cache::tree(&client, &task.path);
-    cache.ready().await?;
-    let sample = meter.stop(&[Tally { calls: cache.len(), ..Tally::default() }])?;
-    ensure!(cache.len() == task.count, "{} of {} nodes", cache.len(), task.count);
-    for node in cache.nodes() {
-        ensure!(node.data().starts_with(node.path().as_bytes()), "wrong data for {}", node.path());
-    }
-    Ok(sample)
 }
 
 fn get(task: &Task) -> Result<Sample> {
@@ -55,7 +42,6 @@ fn main() -> Result<()> {
     let task = Task::from_args()?;
     let sample = match task.work.as_str() {
         "lock" => task.run(contend::<Ours>(task))?,
-        "cache" => task.run(load(task))?,
         "get" => get(task)?,
         other => bail!("unknown work `{other}`"),
     };

@@ -18,7 +18,8 @@ impl Contender for Ours {
         if let Some((ca, own)) = job.tls()? {
             builder = builder.tls(Tls::builder().ca_pem(ca).identity_pem(&own, &own).build()?);
         }
-        Ok(Ours(builder.connect(&job.addr.to_string()).await?))
+        let client = builder.connect(&job.addr.to_string()).await?;
+        Ok(Ours(if job.has(Job::SMALL_NODES) { client.with_small_nodes() } else { client }))
     }
 
     async fn get(&self, path: &str) -> Result<Data> {

@@ -1,4 +1,4 @@
-//! Rows in which `zk` and zkCli run one command, measured from start to exit.
+//! One command of `zk` or zkCli, measured from start to exit.
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,9 +10,9 @@ use znode_bench::{Sample, node_data};
 use znode_harness::{Payload, RawSession, ZkCli, opcode};
 
 use crate::lab::{JAVA_REPLY_LIMIT, Lab};
+use crate::network::Network;
 use crate::row::{Contender, Label, Role};
 use crate::tree::{SMALL, Tree};
-use crate::workers::Far;
 
 /// zkCli takes a few seconds for this many nodes, and gets one round on a larger tree.
 const SLOW_FOR_ZKCLI: usize = 1000;
@@ -23,52 +23,75 @@ pub enum Task {
     List,
     Delete,
     SetAcl,
-    /// zkCli has nothing like the last three, and lists the same tree.
-    Export,
-    ExportData,
+    /// zkCli has nothing like the rest.
     Du,
+    Find,
+    Grep,
+    ExportData,
+    Export,
+    /// Of the tree and its export.
+    Diff,
+    /// To the second server.
+    Copy,
 }
 
-/// `zk` and zkCli. A call is a node of the tree.
-pub fn contenders(lab: &Lab, far: Far, task: Task, tree: Tree) -> Vec<Contender<'_>> {
-    let shared = Rc::new((far, tree));
-    let contender = |name, role| {
-        let shared = Rc::clone(&shared);
-        let once = role == Role::Peer && shared.1.paths().len() > SLOW_FOR_ZKCLI;
-        let measure = Box::new(move || {
-            let (far, tree) = &*shared;
-            let addr = far.addr(lab).to_string();
-            let shell = if role == Role::Ours {
-                let mut zk = lab.zk()?;
-                zk.args(["-server", &addr]);
-                zk
-            } else {
-                // The heap that zkCli.sh gives it.
-                ZkCli::new(addr).jvm_flag("-Xmx256m").jvm_flag(JAVA_REPLY_LIMIT).java().full_speed().command()
-            };
-            let task = match task {
-                Task::Export | Task::ExportData | Task::Du if role == Role::Peer => Task::List,
-                task => task,
-            };
-            measure(lab, &shell, task, tree.plant(lab))
-        });
-        Contender { label: Label { name, role, runtime: None }, once, measure }
-    };
-    vec![contender("zk", Role::Ours), contender("zkCli", Role::Peer)]
+/// `zk` and zkCli.
+pub fn beside_zkcli(lab: &Lab, task: Task, tree: Tree) -> Vec<Contender<'_>> {
+    let (network, tree) = (Rc::new(lab.network()), Rc::new(tree));
+    let ours = zk(lab, "zk", task, &network, &tree);
+    let once = tree.paths().len() > SLOW_FOR_ZKCLI;
+    let measure = Box::new(move || {
+        // The heap that zkCli.sh gives it.
+        let shell = ZkCli::new(network.addr().to_string()).jvm_flag("-Xmx256m").jvm_flag(JAVA_REPLY_LIMIT);
+        measure(lab, &shell.java().full_speed().command(), task, tree.plant(lab))
+    });
+    vec![ours, Contender { label: Label { name: "zkCli", role: Role::Peer, runtime: None }, once, measure }]
+}
+
+/// A call is a node of the tree.
+pub fn zk<'a>(
+    lab: &'a Lab,
+    name: &'static str,
+    task: Task,
+    network: &Rc<Network>,
+    tree: &Rc<Tree>,
+) -> Contender<'a> {
+    let (network, tree) = (Rc::clone(network), Rc::clone(tree));
+    let measure = Box::new(move || {
+        measure(lab, lab.zk()?.args(["-server", &network.addr().to_string()]), task, tree.plant(lab))
+    });
+    Contender { label: Label { name, role: Role::Ours, runtime: None }, once: false, measure }
 }
 
 fn measure(lab: &Lab, shell: &Command, task: Task, tree: &Tree) -> Result<Sample> {
-    let (root, user) = (tree.root(), format!("run{}:", lab.unique()));
+    let (root, user, copy) = (tree.root(), format!("run{}:", lab.unique()), format!("/copy{}", lab.unique()));
     let acl = format!("world:anyone:cdrwa,digest:{user}aGk=:r");
-    let file = lab.files.path().join(format!("export{}", lab.unique())).display().to_string();
+    let last = tree.paths().last().unwrap_or(root);
+    let pattern = format!("{last}[.]");
+    let export = lab.files.path().join(format!("{}.jsonl", &root[1..])).display().to_string();
+    let scratch = lab.files.path().join(format!("export{}", lab.unique())).display().to_string();
+    let second = (task == Task::Copy).then(|| Network::to(lab.second_server(), 1));
+    let destination =
+        second.as_ref().map(|network| format!("zk://{}{copy}", network.addr())).unwrap_or_default();
+    if task == Task::Diff && !fs::exists(&export)? {
+        let mut zk = Command::new(shell.get_program());
+        ensure!(
+            zk.args(shell.get_args()).args(["export", root, &export]).output()?.status.success(),
+            "no export"
+        );
+    }
     let words: &[&str] = match task {
         Task::Get => &["get", root],
         Task::List => &["ls", "-R", root],
         Task::Delete => &["deleteall", root],
         Task::SetAcl => &["setAcl", "-R", root, &acl],
-        Task::Export => &["export", root, &file],
-        Task::ExportData => &["export", "--no-acl", root, &file],
         Task::Du => &["du", "--json", root],
+        Task::Find => &["find", root, "--min-size", "1"],
+        Task::Grep => &["grep", "-l", &pattern, root],
+        Task::ExportData => &["export", "--no-acl", root, &scratch],
+        Task::Export => &["export", root, &scratch],
+        Task::Diff => &["diff", &export, root],
+        Task::Copy => &["cp", "-r", root, &destination],
     };
     let output = lab.files.path().join("output");
     let mut command = lab.sibling("run-command")?;
@@ -76,20 +99,29 @@ fn measure(lab: &Lab, shell: &Command, task: Task, tree: &Tree) -> Result<Sample
         lab.measure(command.arg(&output).arg(shell.get_program()).args(shell.get_args()).args(words))?;
 
     let output = fs::read_to_string(output)?;
-    let mut session = RawSession::connect(lab.server().addr());
+    let mut session =
+        RawSession::connect(if task == Task::Copy { lab.second_server() } else { lab.server() }.addr());
+    // Every node would take as long as the command. The step is prime, to meet folders and leaves alike.
+    let mut some = tree.paths().step_by(97).chain([last]);
     let right = match task {
         Task::Get => output.lines().any(|line| line.as_bytes() == node_data(root, SMALL)),
-        Task::List => {
+        Task::List | Task::Find => {
             let listed: HashSet<_> = output.lines().collect();
             tree.paths().all(|path| listed.contains(path))
         }
         Task::Export | Task::ExportData => {
-            fs::read_to_string(&file)?.lines().count() == tree.paths().len() + 2
+            let lines = fs::read_to_string(&scratch)?.lines().count();
+            fs::remove_file(&scratch)?;
+            lines == tree.paths().len() + 2
         }
-        Task::Du => output.contains(&format!(r#""bytes":{},"#, tree.paths().len() * SMALL)),
+        Task::Du => output.contains(&format!(r#""bytes":{},"#, tree.bytes())),
+        Task::Grep => output.trim() == last,
+        Task::Diff => output.is_empty(),
         Task::Delete => session.get(root).is_none(),
-        // Every node would take as long as the command. The step is prime, to meet folders and leaves alike.
-        Task::SetAcl => tree.paths().step_by(97).chain(tree.paths().last()).all(|path| {
+        Task::Copy => {
+            some.all(|path| session.get(&path.replacen(root, &copy, 1)) == Some(node_data(path, SMALL)))
+        }
+        Task::SetAcl => some.all(|path| {
             let reply = session.call(opcode::GET_ACL, Payload::default().buffer(path));
             String::from_utf8_lossy(&reply.body).contains(&user)
         }),

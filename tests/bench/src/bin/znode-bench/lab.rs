@@ -8,15 +8,15 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use znode_bench::Sample;
-use znode_harness::{Authority, Builder, Direction, Installation, Java, Process, Proxy, Scratch, Server};
+use znode_bench::{SERVER_PID, Sample};
+use znode_harness::{Authority, Builder, Installation, Java, Process, Scratch, Server};
+
+use crate::network::Network;
 
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The Java client's default refuses the widest listing.
 pub const JAVA_REPLY_LIMIT: &str = "-Djute.maxbuffer=67108864";
-
-const ZK_SHELL: [&str; 2] = ["zk-shell==1.3.4", "kazoo==2.11.0"];
 
 /// A measurement that takes longer has hung.
 const TIME_LIMIT: Duration = Duration::from_secs(900);
@@ -37,7 +37,6 @@ pub struct Lab {
     java_worker: Built,
     curator_worker: Built,
     zk: Built,
-    zk_shell: Built,
 }
 
 impl Lab {
@@ -54,7 +53,6 @@ impl Lab {
             c_worker: Built::new(),
             java_worker: Built::new(),
             curator_worker: Built::new(),
-            zk_shell: Built::new(),
             zk: zk.map_or_else(Built::new, |zk| Ok(zk).into()),
         }
     }
@@ -88,13 +86,9 @@ impl Lab {
         })
     }
 
-    /// A way to the server that adds 1 ms to each round trip.
-    pub fn distant_server(&self) -> Proxy {
-        let proxy = Proxy::start(self.server().addr());
-        proxy.record(false);
-        proxy.delay(Direction::ToServer, Duration::from_micros(500));
-        proxy.delay(Direction::ToClient, Duration::from_micros(500));
-        proxy
+    /// The way to the server under production's conditions.
+    pub fn network(&self) -> Network {
+        Network::to(self.server(), 1)
     }
 
     /// Another program of this package.
@@ -156,20 +150,10 @@ impl Lab {
         program.map(Command::new)
     }
 
-    /// zk-shell from PyPI, in an environment of its own.
-    pub fn zk_shell(&self) -> Result<Command> {
-        let program = built(&self.zk_shell, || {
-            let home = self.files.path().join("zk-shell");
-            build(Command::new("python3").args(["-m", "venv"]).arg(&home))?;
-            build(Command::new(home.join("bin/pip")).args(["install", "--quiet"]).args(ZK_SHELL))?;
-            Ok(home.join("bin/zk-shell"))
-        });
-        program.map(Command::new)
-    }
-
     /// Runs a worker, and reads what it measured.
     pub fn measure(&self, command: &mut Command) -> Result<Sample> {
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.files.path().join(name));
+        command.envs(self.server.get().and_then(Server::pid).map(|pid| (SERVER_PID, pid.to_string())));
         let mut process = Process::spawn(
             command.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?),
         );

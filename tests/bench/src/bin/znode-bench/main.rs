@@ -1,8 +1,9 @@
 //! The benchmark's driver: runs each row's contenders in turn, and prints Markdown.
 
+mod bulk;
 mod commands;
-mod copy;
 mod lab;
+mod network;
 mod recipes;
 mod report;
 mod responder;
@@ -23,7 +24,7 @@ Usage: cargo xtask bench [OPTION]... [ROW]...
 
 Runs the rows whose names begin with a ROW, or all of them.
 
-  --rounds N    Rounds to take the median of (default 5)
+  --rounds N    Rounds to take the median of (default 3)
   --millis N    Length of a timed measurement (default 500)
   --only NAME   Only the contenders whose names begin with NAME; may be repeated
   --zk FILE     Use this zk, and do not build one
@@ -38,7 +39,7 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let quick = args.contains("--quick");
-    let rounds: usize = args.opt_value_from_str("--rounds")?.unwrap_or(if quick { 1 } else { 5 });
+    let rounds: usize = args.opt_value_from_str("--rounds")?.unwrap_or(if quick { 1 } else { 3 });
     let millis: u64 = args.opt_value_from_str("--millis")?.unwrap_or(if quick { 50 } else { 500 });
     let only: Vec<String> = args.values_from_str("--only")?;
     let zk = args.opt_value_from_str("--zk")?;

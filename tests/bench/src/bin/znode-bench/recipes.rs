@@ -1,6 +1,7 @@
-//! Rows for the lock, the cache and the blocking client.
+//! Rows for the lock and the blocking client.
 
 use std::process::Command;
+use std::rc::Rc;
 
 use anyhow::Result;
 use znode_bench::Job;
@@ -11,7 +12,7 @@ use crate::tree::{SMALL, Tree};
 use crate::workers::{JVM_WARM_UP_MS, WARM_UP_MS};
 
 /// The JVM of a fresh server needs this long with the row's work.
-const SERVER_WARM_UP_MS: u64 = 3000;
+const SERVER_WARM_UP_MS: u64 = 1500;
 
 #[derive(Clone, Copy)]
 struct Worker {
@@ -45,11 +46,6 @@ const ZOOKEEPER_CLIENT: Worker = Worker {
     ..OURS
 };
 
-pub fn cache(lab: &Lab, nodes: usize) -> Vec<Contender<'_>> {
-    let tree = Tree::bushy(lab, nodes);
-    contenders(lab, &[OURS, CURATOR], "cache", &tree, tree.paths().len())
-}
-
 pub fn free_lock(lab: &Lab) -> Vec<Contender<'_>> {
     contenders(lab, &[OURS, ZOOKEEPER_CLIENT, CURATOR], "lock", &Tree::flat(lab, 0), 1)
 }
@@ -71,10 +67,11 @@ fn contenders<'a>(
     count: usize,
 ) -> Vec<Contender<'a>> {
     let root = tree.plant(lab).root().to_owned();
+    let network = Rc::new(lab.network());
     let measure = move |worker: Worker, runtime: Option<Runtime>| {
         let mut command = (worker.command)(lab)?;
         let warm_up_ms = if lab.quick { 10 } else { worker.warm_up_ms };
-        command.args([work, &lab.server().connect_string(), &root]);
+        command.args([work, &network.addr().to_string(), &root]);
         command.args([count as u64, warm_up_ms, lab.millis].map(|number| number.to_string()));
         lab.measure(command.args((runtime == Some(Runtime::MultiThread)).then_some(Job::MULTI_THREAD)))
     };
@@ -83,7 +80,7 @@ fn contenders<'a>(
 
     let mut contenders = Vec::new();
     for &worker in workers {
-        for &runtime in Runtime::of(worker.on_tokio) {
+        for &runtime in Runtime::of(worker.on_tokio && worker.role == Role::Ours) {
             let (label, measure) = (Label { name: worker.name, role: worker.role, runtime }, measure.clone());
             contenders.push(Contender {
                 label,

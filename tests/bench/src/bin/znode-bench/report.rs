@@ -9,6 +9,7 @@ type Measure = fn(&Sample) -> f64;
 
 const RATE: Measure = |sample| sample.calls / sample.seconds;
 const CPU_US: Measure = |sample| sample.cpu_seconds * 1e6 / sample.calls;
+const SERVER_US: Measure = |sample| sample.server_seconds * 1e6 / sample.calls;
 const PEAK_MB: Measure = |sample| sample.peak_kb * 1024.0 / 1e6;
 
 fn sorted(entry: &Entry, measure: Measure) -> Vec<f64> {
@@ -62,7 +63,8 @@ pub fn heading(lab: &Lab, rounds: usize) -> String {
         .find_map(|line| line.strip_prefix("model name")?.split_once(": "))
         .map(|(_, name)| name);
     format!(
-        "# Benchmark\n\nZooKeeper {} over loopback, not syncing to disk; {cores} cores ({}) shared by client and server. \
+        "# Benchmark\n\nZooKeeper {}, not syncing to disk; {cores} cores ({}) shared by client and server. Unless a row \
+         says otherwise, a proxy adds 1 ms of round trip, and another client writes 200 times a second. \
          Medians of {rounds}; timed rows measure for {} ms.{}\n",
         znode_harness::version(),
         model.unwrap_or(std::env::consts::ARCH),
@@ -73,17 +75,31 @@ pub fn heading(lab: &Lab, rounds: usize) -> String {
 
 pub fn details(outcome: &Outcome) -> String {
     let mut text = format!("## {}\n\n{}.\n\n", outcome.row.name, outcome.row.about);
-    text +=
-        &table(&["Client", "Runtime", "Calls/s", "Range", "Seconds", "CPU µs/call", "p99 ms", "Peak MB"], 2);
+    text += &table(
+        &[
+            "Client",
+            "Runtime",
+            "Calls/s",
+            "Range",
+            "Seconds",
+            "CPU µs/call",
+            "Server µs/call",
+            "p99 ms",
+            "Peak MB",
+        ],
+        2,
+    );
     for entry in &outcome.entries {
         let range = match sorted(entry, RATE)[..] {
             [] => "**failed**".to_owned(),
             [_] => "one round".to_owned(),
             [low, .., high] => format!("{} to {}", number(Some(low)), number(Some(high))),
         };
-        let measures = [RATE, |sample| sample.seconds, CPU_US, |sample| sample.p99_seconds * 1e3, PEAK_MB];
-        let [rate, seconds, cpu, p99, peak] = measures.map(|measure| number(median(entry, measure)));
-        text += &line(&[entry.label.name, runtime(entry), &rate, &range, &seconds, &cpu, &p99, &peak]);
+        let measures =
+            [RATE, |sample| sample.seconds, CPU_US, SERVER_US, |sample| sample.p99_seconds * 1e3, PEAK_MB];
+        let [rate, seconds, cpu, server, p99, peak] = measures.map(|measure| number(median(entry, measure)));
+        text +=
+            &line(&[entry.label.name, runtime(entry), &rate, &range, &seconds, &cpu, &server, &p99, &peak]);
     }
     text
 }
@@ -100,59 +116,60 @@ fn ratio(
         entry.label.role == role
             && entry.label.runtime.is_none_or(|runtime| Some(runtime) == ours.label.runtime)
     });
-    let ratios =
-        rivals.filter_map(|rival| Some((median(ours, measure)? / median(rival, measure)?, rival.label.name)));
+    let ratios = rivals.filter_map(|rival| {
+        Some((
+            median(ours, measure)? / median(rival, measure).filter(|theirs| *theirs > 0.0)?,
+            rival.label.name,
+        ))
+    });
     ratios.min_by(|a, b| if more_is_better { a.0.total_cmp(&b.0) } else { b.0.total_cmp(&a.0) })
 }
 
+/// Whether our entry has met the target, in words. `None` if the target is another's.
+fn verdict(outcome: &Outcome, ours: &Entry, target: Target) -> Option<String> {
+    let against = |role, measure, more_is_better| {
+        ratio(outcome, ours, role, measure, more_is_better).map(|(got, _)| got)
+    };
+    let at_least =
+        |least: f64, what: &str, got: Option<f64>| (least, what.to_owned(), got, got.map(|got| got >= least));
+    let at_most =
+        |most: f64, what: &str, got: Option<f64>| (most, what.to_owned(), got, got.map(|got| got <= most));
+    let (bound, what, got, met) = match target {
+        Target::For(name, target) => {
+            return verdict(outcome, ours, *target).filter(|_| ours.label.name == name);
+        }
+        Target::Speed(least) => at_least(least, "throughput", against(Role::Peer, RATE, true)),
+        Target::SpeedOver(name, least) => {
+            let peer = outcome.entries.iter().find(|entry| entry.label.name == name);
+            at_least(least, name, peer.and_then(|peer| Some(median(ours, RATE)? / median(peer, RATE)?)))
+        }
+        Target::Cpu(most) => at_most(most, "CPU", against(Role::Peer, CPU_US, false)),
+        Target::ServerCpu(most) => at_most(most, "server CPU", against(Role::Peer, SERVER_US, false)),
+        Target::TimeOfBare(most) => {
+            at_most(most, "the bare loop's time", against(Role::Bare, RATE, true).map(f64::recip))
+        }
+    };
+    let met = met.map_or("not measured", |met| if met { "met" } else { "**missed**" });
+    Some(format!("{}× {what}: {met} ({})", (bound * 100.0).round() / 100.0, number(got)))
+}
+
 pub fn summary(outcomes: &[Outcome]) -> String {
-    let mut text = "## Summary\n\nEach ratio is ours over the peer that is best at that measure, on the same runtime.\n\n".to_owned();
-    text += &table(&["Row", "Runtime", "Target", "Throughput", "CPU per call"], 3);
+    let mut text =
+        "## Summary\n\nEach ratio is ours over the peer that is best at that measure.\n\n".to_owned();
+    text += &table(&["Row", "Ours", "Runtime", "Target", "Throughput", "CPU per call"], 4);
     for outcome in outcomes {
         for ours in outcome.entries.iter().filter(|entry| entry.label.role == Role::Ours) {
-            let speed = ratio(outcome, ours, Role::Peer, RATE, true);
-            let cpu = ratio(outcome, ours, Role::Peer, CPU_US, false);
-            let verdict = |target: &Target| {
-                let (wanted, met) = match *target {
-                    Target::Speed(least) => {
-                        (format!("{least}× throughput"), speed.map(|(got, _)| got >= least))
-                    }
-                    Target::SpeedOver(name, least) => {
-                        let peer = outcome.entries.iter().find(|entry| entry.label.name == name);
-                        let got = peer.and_then(|peer| Some(median(ours, RATE)? / median(peer, RATE)?));
-                        (
-                            format!("{least}× {name}'s throughput (is {})", number(got)),
-                            got.map(|got| got >= least),
-                        )
-                    }
-                    Target::Cpu(most) => (format!("{most:.2}× CPU"), cpu.map(|(got, _)| got <= most)),
-                    Target::CpuOfBare(most) => {
-                        let got = ratio(outcome, ours, Role::Bare, CPU_US, false).map(|(got, _)| got);
-                        (
-                            format!("{most}× the bare loop's CPU (is {})", number(got)),
-                            got.map(|got| got <= most),
-                        )
-                    }
-                    Target::Memory(most) => {
-                        let got = ratio(outcome, ours, Role::Peer, PEAK_MB, false).map(|(got, _)| got);
-                        (format!("{most:.2}× memory (is {})", number(got)), got.map(|got| got <= most))
-                    }
-                    Target::PeakMb(limit) => {
-                        let got = median(ours, PEAK_MB);
-                        (format!("under {limit} MB (is {})", number(got)), got.map(|got| got < limit))
-                    }
-                };
-                format!(
-                    "{wanted}: {}",
-                    met.map_or("not measured", |met| if met { "met" } else { "**missed**" })
-                )
-            };
-            let targets = outcome.row.targets.iter().map(verdict).collect::<Vec<_>>().join("; ");
-            let [speed, cpu] = [speed, cpu].map(|ratio| match ratio {
+            let targets = outcome.row.targets.iter().filter_map(|target| verdict(outcome, ours, *target));
+            let targets = Vec::from_iter(targets).join("; ");
+            let ratios = [
+                ratio(outcome, ours, Role::Peer, RATE, true),
+                ratio(outcome, ours, Role::Peer, CPU_US, false),
+            ];
+            let [speed, cpu] = ratios.map(|ratio| match ratio {
                 Some((ratio, rival)) => format!("{}× {rival}", number(Some(ratio))),
                 None => number(None),
             });
-            text += &line(&[outcome.row.name, runtime(ours), &targets, &speed, &cpu]);
+            text += &line(&[outcome.row.name, ours.label.name, runtime(ours), &targets, &speed, &cpu]);
         }
     }
     text

@@ -23,12 +23,12 @@ pub enum Target {
     SpeedOver(&'static str, f64),
     /// At most this share of the CPU per call.
     Cpu(f64),
-    /// At most this many times the CPU per call of the bare socket loop.
-    CpuOfBare(f64),
-    /// At most this share of the peak memory.
-    Memory(f64),
-    /// A peak of under this many megabytes.
-    PeakMb(f64),
+    /// At most this share of the server's CPU per call.
+    ServerCpu(f64),
+    /// At most this many times the time of the bare socket loop.
+    TimeOfBare(f64),
+    /// This target, for our contender with this name alone.
+    For(&'static str, &'static Target),
 }
 
 #[derive(Clone, Copy, PartialEq)]

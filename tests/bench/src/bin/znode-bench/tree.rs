@@ -15,6 +15,12 @@ pub fn child_name(index: usize) -> String {
     format!("node-{index:07}")
 }
 
+/// A fixed hash, so that the odd nodes of a mix come at no regular interval.
+pub fn scatter(index: usize) -> usize {
+    let mixed = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((mixed ^ (mixed >> 31)).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32) as usize
+}
+
 /// Paths with the sizes of their data, parents first. The first is the root.
 pub struct Tree(Vec<(String, usize)>);
 
@@ -25,7 +31,8 @@ impl Tree {
             [(String::new(), SMALL)]
                 .into_iter()
                 .chain(below)
-                .map(|(path, size)| (format!("{root}{path}"), size))
+                // A node's data begins with its path.
+                .map(|(path, size)| (format!("{root}{path}"), size.max(root.len() + path.len() + 1)))
                 .collect(),
         )
     }
@@ -48,6 +55,18 @@ impl Tree {
         Tree::with(lab, (0..lab.scaled(nodes)).map(|index| (path(index), SMALL)))
     }
 
+    /// Level by level, each parent with 1 to 10 children.
+    pub fn ragged(lab: &Lab, nodes: usize) -> Tree {
+        let (mut paths, mut parent) = (vec![String::new()], 0);
+        while paths.len() <= lab.scaled(nodes) {
+            for child in 0..=scatter(parent) % 10 {
+                paths.push(format!("{}/n{child}", paths[parent]));
+            }
+            parent += 1;
+        }
+        Tree::with(lab, paths.into_iter().skip(1).take(lab.scaled(nodes)).map(|path| (path, SMALL)))
+    }
+
     /// Chains of this depth, side by side.
     pub fn deep(lab: &Lab, nodes: usize, depth: usize) -> Tree {
         let path = |index: usize| format!("/{}{}", child_name(index / depth), "/d".repeat(index % depth));
@@ -56,6 +75,10 @@ impl Tree {
 
     pub fn root(&self) -> &str {
         &self.0[0].0
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|(_, size)| size).sum()
     }
 
     /// Every path, the root's included.

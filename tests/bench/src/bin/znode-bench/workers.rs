@@ -6,10 +6,10 @@ use std::process::Command;
 use std::rc::Rc;
 
 use anyhow::Result;
-use znode_bench::{Job, Mode, Step};
-use znode_harness::Proxy;
+use znode_bench::{Job, Mode, Op, Step};
 
 use crate::lab::Lab;
+use crate::network::Network;
 use crate::responder::Responder;
 use crate::row::{Contender, Label, Role, Runtime};
 
@@ -18,9 +18,11 @@ const BATCH: usize = 100;
 
 pub const WARM_UP_MS: u64 = 200;
 /// The JVM's compiler needs far longer.
-pub const JVM_WARM_UP_MS: u64 = 2500;
-const SERVER_WARM_UP_MS: u64 = 500;
-const COLD_SERVER_WARM_UP_MS: u64 = 5000;
+pub const JVM_WARM_UP_MS: u64 = 2000;
+const SERVER_WARM_UP_MS: u64 = 300;
+const COLD_SERVER_WARM_UP_MS: u64 = 4000;
+
+pub const SMALL_HANDLE: &str = "znode, small nodes";
 
 /// The workers that take [`Job::TLS`].
 const WITH_TLS: [&str; 2] = ["znode", "zookeeper-client"];
@@ -32,6 +34,8 @@ struct Worker {
     warm_up_ms: u64,
     /// What the client has no way to do.
     lacks: &'static [Mode],
+    /// An option of its [`Job`].
+    option: Option<&'static str>,
     command: fn(&Lab) -> Result<Command>,
 }
 
@@ -42,6 +46,16 @@ const WORKERS: &[Worker] = &[
         on_tokio: true,
         warm_up_ms: WARM_UP_MS,
         lacks: &[],
+        option: None,
+        command: |lab| lab.sibling("run-znode"),
+    },
+    Worker {
+        name: SMALL_HANDLE,
+        role: Role::Ours,
+        on_tokio: true,
+        warm_up_ms: WARM_UP_MS,
+        lacks: &[Mode::Multi, Mode::Once, Mode::Events, Mode::Restore],
+        option: Some(Job::SMALL_NODES),
         command: |lab| lab.sibling("run-znode"),
     },
     Worker {
@@ -50,6 +64,7 @@ const WORKERS: &[Worker] = &[
         on_tokio: true,
         warm_up_ms: WARM_UP_MS,
         lacks: &[],
+        option: None,
         command: |lab| lab.sibling("run-zookeeper-client"),
     },
     Worker {
@@ -58,6 +73,7 @@ const WORKERS: &[Worker] = &[
         on_tokio: true,
         warm_up_ms: WARM_UP_MS,
         lacks: &[Mode::Multi, Mode::Restore],
+        option: None,
         command: |lab| lab.sibling("run-tokio-zookeeper"),
     },
     Worker {
@@ -66,6 +82,7 @@ const WORKERS: &[Worker] = &[
         on_tokio: false,
         warm_up_ms: WARM_UP_MS,
         lacks: &[Mode::Multi],
+        option: None,
         command: Lab::c_worker,
     },
     Worker {
@@ -74,6 +91,7 @@ const WORKERS: &[Worker] = &[
         on_tokio: false,
         warm_up_ms: JVM_WARM_UP_MS,
         lacks: &[],
+        option: None,
         command: Lab::java_worker,
     },
     Worker {
@@ -82,30 +100,29 @@ const WORKERS: &[Worker] = &[
         on_tokio: false,
         warm_up_ms: WARM_UP_MS,
         lacks: &[Mode::Events, Mode::Restore],
+        option: None,
         command: |lab| lab.sibling("run-bare"),
     },
 ];
 
 /// Who answers.
 pub enum Far {
+    /// The server, over loopback and with no other client.
     Server,
-    /// The server, behind this proxy.
-    Proxy(Proxy),
+    Network(Rc<Network>),
     /// znode's merging is off here: the row is about the cost of one call.
     Responder(Responder),
-    /// The TLS server, with a client certificate.
-    Tls {
-        merging: bool,
-    },
+    /// The TLS server, with a client certificate. Merging is off here too.
+    Tls,
 }
 
 impl Far {
     pub fn addr(&self, lab: &Lab) -> SocketAddr {
         match self {
             Far::Server => lab.server().addr(),
-            Far::Proxy(proxy) => proxy.addr(),
+            Far::Network(network) => network.addr(),
             Far::Responder(responder) => responder.addr(),
-            Far::Tls { .. } => lab.tls_server().0.secure_addr(),
+            Far::Tls => lab.tls_server().0.secure_addr(),
         }
     }
 }
@@ -114,12 +131,15 @@ struct Work {
     far: Far,
     plan: PathBuf,
     in_flight: usize,
+    /// Whether the work is gets that could be merged.
+    is_mergeable: bool,
 }
 
 impl Work {
     fn suits(&self, worker: &Worker, mode: Mode) -> bool {
         !worker.lacks.contains(&mode)
-            && (WITH_TLS.contains(&worker.name) || !matches!(self.far, Far::Tls { .. }))
+            && (worker.name != SMALL_HANDLE || self.is_mergeable)
+            && (WITH_TLS.contains(&worker.name) || !matches!(self.far, Far::Tls))
     }
 
     fn command(&self, lab: &Lab, worker: &Worker, mode: Mode, warm_up_ms: u64) -> Result<Command> {
@@ -130,16 +150,17 @@ impl Work {
         command.args(
             [self.in_flight as u64, batch as u64, warm_up_ms, lab.millis].map(|number| number.to_string()),
         );
-        let is_unmerged = matches!(self.far, Far::Responder(_) | Far::Tls { merging: false });
-        command.args(is_unmerged.then_some(Job::NO_MERGING));
-        if let Far::Tls { .. } = self.far {
+        let is_unmerged = matches!(self.far, Far::Responder(_) | Far::Tls);
+        command.args(is_unmerged.then_some(Job::NO_MERGING)).args(worker.option);
+        if let Far::Tls = self.far {
             command.arg(format!("{}{}", Job::TLS, lab.tls_server().1.dir().display()));
         }
         Ok(command)
     }
 }
 
-/// Every client that can go through `steps` in this mode, the Rust ones on both runtimes.
+/// Every client that can go through `steps` in this mode. The Rust ones run on both runtimes, but for the peers on a
+/// network, which wait for the server on either.
 pub fn contenders<'a>(
     lab: &'a Lab,
     far: Far,
@@ -148,16 +169,18 @@ pub fn contenders<'a>(
     steps: &[Step],
 ) -> Vec<Contender<'a>> {
     let plan = lab.files.write("plan", steps.iter().map(|step| format!("{step}\n")).collect::<String>());
-    let work = Rc::new(Work { far, plan, in_flight });
+    let is_remote = matches!(far, Far::Network(_));
+    let is_mergeable = is_remote && in_flight > 1 && steps.iter().all(|step| step.op == Op::Get);
+    let work = Rc::new(Work { far, plan, in_flight, is_mergeable });
     if !matches!(work.far, Far::Responder(_)) {
         warm_server_up(lab, &work, mode);
     }
 
     let mut contenders = Vec::new();
     for worker in WORKERS.iter().filter(|worker| work.suits(worker, mode)) {
-        // The C and Java clients need many seconds to set that many watches.
-        let once = !worker.on_tokio && matches!(mode, Mode::Events | Mode::Restore);
-        for &runtime in Runtime::of(worker.on_tokio) {
+        // The C and Java clients need many seconds to set watches, and Java to warm up.
+        let once = !worker.on_tokio && matches!(mode, Mode::Events | Mode::Restore | Mode::Once);
+        for &runtime in Runtime::of(worker.on_tokio && (worker.role == Role::Ours || !is_remote)) {
             let work = Rc::clone(&work);
             let measure = Box::new(move || {
                 let mut command = work.command(lab, worker, mode, worker.warm_up_ms)?;
@@ -178,9 +201,10 @@ pub fn contenders<'a>(
 /// Has the server compile the code for this work, both as znode and as the others ask for it.
 fn warm_server_up(lab: &Lab, work: &Work, mode: Mode) {
     // No bare loop speaks TLS, so there the peer does its part.
-    let is_tls = matches!(work.far, Far::Tls { .. });
+    let is_tls = matches!(work.far, Far::Tls);
     let is_cold = is_tls || lab.server_is_cold.replace(false);
     let millis = if is_cold { COLD_SERVER_WARM_UP_MS } else { SERVER_WARM_UP_MS };
+    let mode = if mode == Mode::Once { Mode::Loop } else { mode };
     for worker in
         WORKERS.iter().filter(|worker| (is_tls || worker.role != Role::Peer) && work.suits(worker, mode))
     {
