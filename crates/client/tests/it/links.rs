@@ -31,9 +31,11 @@ async fn a_holder_that_reads_for_longer_than_its_session_timeout_is_never_in_dou
     let (client, _proxy, direct) = slow(Direction::ToClient, 10_000_000).await;
     plant(&direct, nodes(1, LARGE)).await;
     let guard = znode_client::recipes::Mutex::new(&client, "/lock").lock().await.unwrap();
+    // 3.4 has hung up on the lock's container.
+    let reconnects = client.stats().reconnects;
     let reads = join_all((0..70).map(async |_| client.get("/0").await.unwrap().0.len()));
     assert_eq!(guard.while_held(reads).await.unwrap(), [LARGE; 70]);
-    assert_eq!(client.stats().reconnects, 0);
+    assert_eq!(client.stats().reconnects, reconnects);
 }
 
 #[tokio::test]
