@@ -179,7 +179,8 @@ pub fn contenders<'a>(
     let mut contenders = Vec::new();
     for worker in WORKERS.iter().filter(|worker| work.suits(worker, mode)) {
         // The C and Java clients need many seconds to set watches, and Java to warm up.
-        let once = !worker.on_tokio && matches!(mode, Mode::Events | Mode::Restore | Mode::Once);
+        let is_slow = worker.role == Role::Peer && !worker.on_tokio;
+        let once = is_slow && matches!(mode, Mode::Events | Mode::Restore | Mode::Once);
         for &runtime in Runtime::of(worker.on_tokio && (worker.role == Role::Ours || !is_remote)) {
             let work = Rc::clone(&work);
             let measure = Box::new(move || {
