@@ -172,16 +172,18 @@ impl Flags {
         let folder = dirs::state_dir().or_else(dirs::data_local_dir).map(|folder| folder.join("zk"));
         let hosts = destination.hosts(ctx)?;
         let key_file = folder.map(|folder| Key::file(&folder, hosts));
-        let is_anonymous = is_anonymous(&destination.place.client).await?;
         // An earlier run may have left nodes that only its key opens.
-        let file = key_file.clone().filter(|_| is_anonymous);
-        let key = unblock(move || Key::load(&file?)).await;
-        if let Some(key) = &key {
-            key.log_in(destination.unshare(ctx).await?).await?;
-        }
+        let file = key_file.clone();
+        let uses_key = match unblock(move || Key::load(&file?)).await {
+            Some(key) if is_anonymous(&destination.place.client).await? => {
+                key.log_in(destination.unshare(ctx).await?).await?;
+                true
+            }
+            _ => false,
+        };
 
         let plan = self.plan(ctx, source, destination).await?;
-        if plan.names_creator && is_anonymous {
+        if plan.names_creator && (uses_key || is_anonymous(&destination.place.client).await?) {
             return Err(Error::usage("The default ACL has an auth entry, and this session has no login"));
         }
         if self.dry_run {
@@ -192,7 +194,7 @@ impl Flags {
             let question = format!("Delete {} below {label}?", count(plan.summary.deleted, "node"));
             prompt::confirm(&ctx.out, question).await?;
         }
-        if plan.needs_login && is_anonymous && key.is_none() {
+        if plan.needs_login && is_anonymous(&destination.place.client).await? {
             new_key(ctx, key_file).await?.log_in(destination.unshare(ctx).await?).await?;
         }
         let mut reminder = Reminder(Some(&ctx.out));
