@@ -9,6 +9,9 @@ use crate::{Children, Client, Error, ErrorKind, Read, ReadResult, Result};
 /// The listings in one request, and those requests in flight.
 const LISTINGS: usize = 128;
 const REQUESTS: usize = 8;
+/// A level of fewer nodes than this is listed before it is read, so that a tree of small levels makes
+/// large sets. In a large set only the nodes are listed whose stats show children.
+pub(crate) const LIST_AHEAD: usize = 2048;
 
 /// The caller knows that the replies are small together.
 pub(super) async fn read_merged(client: &Client, reads: &[Read<'_>]) -> Vec<Result<ReadResult>> {

@@ -31,7 +31,7 @@ pub use self::report::{BulkOptions, Report};
 pub use self::walk::{Node, Order, Walk, WalkOptions};
 #[cfg(feature = "recipes")]
 pub(crate) use self::{
-    merged::list_many,
+    merged::{LIST_AHEAD, list_many},
     sample::{Sampler, Want},
 };
 use crate::retry::Policy;

@@ -26,8 +26,14 @@ impl Agenda {
     }
 
     pub fn queue(&mut self, part: Part, path: String, cause: Cause) {
+        let job = self.open(part, path, cause);
+        self.jobs.push_back(job);
+    }
+
+    /// A job that is open, and not queued.
+    pub fn open(&mut self, part: Part, path: String, cause: Cause) -> Job {
         *self.open.entry(cause).or_default() += 1;
-        self.jobs.push_back(Job { part, path, cause, is_first_watch: false });
+        Job { part, path, cause, is_first_watch: false }
     }
 
     /// The next job, which stays open until it is [closed](Self::close).

@@ -53,7 +53,7 @@ pub(super) struct Follower<'a> {
     sampler: Option<Sampler>,
     round: Option<BoxFuture<'static, (Sampler, Round)>>,
     /// What the last round has read, and is yet to be applied.
-    replies: std::vec::IntoIter<(Job, Option<Reply>)>,
+    replies: Round,
     lag_timer: Pin<Box<Sleep>>,
     /// Whether there has been a gap that no pass has closed.
     has_gap: bool,
@@ -125,11 +125,11 @@ impl<'a> Follower<'a> {
     }
 
     fn apply_replies(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        if self.replies.len() == 0 {
+        if self.replies.is_applied() {
             return Ok(());
         }
         for _ in 0..APPLIED_AT_ONCE {
-            let Some((job, Some(reply))) = self.replies.next() else { break };
+            let Some((job, reply)) = self.replies.take_next() else { break };
             let cause = job.cause;
             self.apply(&mut self.shared.write(), job, reply)?;
             self.agenda.close(cause);
@@ -141,7 +141,7 @@ impl<'a> Follower<'a> {
 
     /// Starts a round if it is time for one, and takes its replies when it ends.
     fn run_round(&mut self, cx: &mut Context<'_>) {
-        if self.replies.len() == 0
+        if self.replies.is_applied()
             && let Some(sampler) = self.sampler.take()
         {
             self.replies = Default::default();
@@ -151,12 +151,12 @@ impl<'a> Follower<'a> {
         else {
             return;
         };
-        while let Some((job, _)) = round.pop_if(|(_, reply)| reply.is_none()) {
+        while let Some(job) = round.unread.pop() {
             self.agenda.put_back(job);
         }
         self.round = None;
         self.sampler = Some(sampler);
-        self.replies = round.into_iter();
+        self.replies = round;
         cx.waker().wake_by_ref();
     }
 
@@ -201,10 +201,7 @@ impl<'a> Follower<'a> {
     }
 
     fn depth(&self, node: &str) -> usize {
-        match path::strip_root(node, &self.shared.path) {
-            Some("/") | None => 0,
-            Some(rest) => rest.bytes().filter(|byte| *byte == b'/').count(),
-        }
+        depth(node, &self.shared.path)
     }
 
     fn note_gap(&mut self) {
@@ -230,12 +227,12 @@ impl<'a> Follower<'a> {
         for job in jobs.iter_mut().filter(|_| is_watching) {
             job.is_first_watch = self.watched[job.part.watch_index()].insert(job.path.clone());
         }
-        let session = self.session.clone();
+        let (session, top, max_depth) = (self.session.clone(), self.shared.path.clone(), self.max_depth);
         self.round = Some(Box::pin(async move {
             let round = if is_watching {
                 read_watching(&session, jobs).await
             } else {
-                read_merged(&session, &mut sampler, jobs).await
+                read_merged(&session, &mut sampler, jobs, |node| depth(node, &top) >= max_depth).await
             };
             (sampler, round)
         }));
@@ -269,7 +266,7 @@ impl<'a> Follower<'a> {
                     self.compare(store, &path, Children::new(), cause);
                 }
                 if lacks_watch || (stat.num_children > 0 && (is_new || in_pass)) {
-                    self.agenda.queue(Part::Children, path, cause);
+                    self.follow_up(Part::Children, path, cause);
                 }
             }
             Ok(Answer::Children(_)) if store.get(&path).is_none() => {}
@@ -293,6 +290,15 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
+    /// Has a read made in a later round, unless this one has made it.
+    fn follow_up(&mut self, part: Part, path: String, cause: Cause) {
+        let key = (part, path);
+        match self.replies.ahead.remove(&key) {
+            Some(reply) => self.replies.listings.push_back((self.agenda.open(part, key.1, cause), reply)),
+            None => self.agenda.queue(part, key.1, cause),
+        }
+    }
+
     /// Keeps the watch that a read has set, if it has.
     fn arm(&mut self, part: Part, node: &str, watch: Option<Watch>) {
         let part = if part == Part::Existence { Part::Data } else { part };
@@ -312,7 +318,7 @@ impl<'a> Follower<'a> {
                 store.remove(gone.path());
             }
             if cached.next_if(|child| child.name() == name).is_none() || cause == Cause::Pass {
-                self.agenda.queue(Part::Data, path::join(parent, name), cause);
+                self.follow_up(Part::Data, path::join(parent, name), cause);
             }
         }
         cached.for_each(|gone| store.remove(gone.path()));
@@ -332,5 +338,12 @@ impl<'a> Follower<'a> {
             self.shared.write().set_synced(is_synced);
             self.shared.loaded.send_replace(());
         }
+    }
+}
+
+fn depth(node: &str, top: &str) -> usize {
+    match path::strip_root(node, top) {
+        Some("/") | None => 0,
+        Some(rest) => rest.bytes().filter(|byte| *byte == b'/').count(),
     }
 }

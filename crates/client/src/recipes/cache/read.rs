@@ -1,15 +1,16 @@
 //! The reads of one round, and the one-shot watches that they can set.
 
+use std::collections::VecDeque;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
 
-use crate::tree::{Sampler, list_many};
-use crate::{Children, Client, Data, Result, Stat, Watch};
+use crate::tree::{LIST_AHEAD, Sampler, list_many};
+use crate::{Children, Client, Data, Result, Stat, Watch, path};
 
 /// Roughly how many bytes of nodes one round reads.
 pub(super) const ROUND_BYTES: usize = 32 << 20;
@@ -55,15 +56,62 @@ pub(super) enum Answer {
 /// An answer, and the watch that its read has set.
 pub(super) type Reply = Result<(Answer, Option<Watch>)>;
 
-/// The jobs of a round in the order in which to apply them, each with its reply if it was read.
-pub(super) type Round = Vec<(Job, Option<Reply>)>;
+/// What one round has read. A listing is older than all data, so it is applied before the data of any child.
+#[derive(Default)]
+pub(super) struct Round {
+    /// The listings, and then the jobs that have followed from them.
+    pub listings: VecDeque<(Job, Reply)>,
+    /// Replies for jobs that are to follow from the listings.
+    pub ahead: HashMap<(Part, String), Reply>,
+    rest: VecDeque<(Job, Reply)>,
+    /// The jobs for which there was no room.
+    pub unread: Vec<Job>,
+}
 
-/// Reads in merged requests, and sets no watch. The listings come first, so that they are older than all data.
-pub(super) async fn read_merged(session: &Client, sampler: &mut Sampler, jobs: Vec<Job>) -> Round {
+impl Round {
+    pub fn is_applied(&self) -> bool {
+        self.listings.is_empty() && self.rest.is_empty()
+    }
+
+    pub fn take_next(&mut self) -> Option<(Job, Reply)> {
+        if let Some(next) = self.listings.pop_front() {
+            return Some(next);
+        }
+        self.ahead.clear();
+        self.rest.pop_front()
+    }
+}
+
+/// Reads in merged requests, and sets no watch. `is_leaf` tells the nodes whose children are not wanted.
+pub(super) async fn read_merged(
+    session: &Client,
+    sampler: &mut Sampler,
+    jobs: Vec<Job>,
+    is_leaf: impl Fn(&str) -> bool,
+) -> Round {
+    let room = sampler.set_len(ROUND_BYTES).saturating_sub(jobs.len());
     let (parents, nodes): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(|job| job.part == Part::Children);
-    let listings = list_many(session, &Vec::from_iter(parents.iter().map(|job| &*job.path))).await;
+    let parent_paths = Vec::from_iter(parents.iter().map(|job| &*job.path));
+    let listings = list_many(session, &parent_paths).await;
+
+    // Small levels are listed before they are read, so that a deep tree makes large sets.
+    let (mut below, mut ahead) = (Vec::new(), HashMap::new());
+    let already_listed = HashSet::from_iter(parent_paths.iter().copied());
+    let mut level = small_level(&parent_paths, &listings, room);
+    while !level.is_empty() {
+        let mut inner = Vec::from_iter(level.iter().map(String::as_str));
+        inner.retain(|node| !is_leaf(node) && !already_listed.contains(node));
+        let listings = list_many(session, &inner).await;
+        let next = small_level(&inner, &listings, room - below.len() - level.len());
+        for (node, names) in inner.into_iter().zip(listings) {
+            ahead.insert((Part::Children, node.to_owned()), listed(names));
+        }
+        below.append(&mut level);
+        level = next;
+    }
+
     // Of two reads of one node, the later could be applied first. So each is read once.
-    let (mut paths, mut known) = (Vec::new(), HashMap::with_capacity(nodes.len()));
+    let (mut paths, mut known) = (Vec::new(), HashMap::with_capacity(nodes.len() + below.len()));
     let mut index_of = |path| {
         *known.entry(path).or_insert_with(|| {
             paths.push(path);
@@ -71,12 +119,40 @@ pub(super) async fn read_merged(session: &Client, sampler: &mut Sampler, jobs: V
         })
     };
     let indexes = Vec::from_iter(nodes.iter().map(|job| index_of(&*job.path)));
+    let indexes_below = Vec::from_iter(below.iter().map(|node| index_of(node.as_str())));
     let readings = sampler.read(&paths, ROUND_BYTES).await;
-    let listings = listings.into_iter().map(|names| names.map(Answer::Children));
-    let readings = indexes.into_iter().map_while(|index| readings.get(index).cloned());
-    let readings = readings.map(|reading| reading.map(|(data, stat)| Answer::Data(data, stat)));
-    let mut replies = listings.chain(readings).map(|answer| Ok((answer?, None))).fuse();
-    parents.into_iter().chain(nodes).map(|job| (job, replies.next())).collect()
+    let reply = |index: usize| {
+        let reading = readings.get(index)?.clone();
+        Some(reading.map(|(data, stat)| (Answer::Data(data, stat), None)))
+    };
+    for (node, index) in below.into_iter().zip(indexes_below) {
+        ahead.extend(reply(index).map(|reply| ((Part::Data, node), reply)));
+    }
+    let listings = parents.into_iter().zip(listings.into_iter().map(listed)).collect();
+    let mut round = Round { listings, ahead, ..Round::default() };
+    for (job, index) in nodes.into_iter().zip(indexes) {
+        match reply(index) {
+            Some(reply) if round.unread.is_empty() => round.rest.push_back((job, reply)),
+            _ => round.unread.push(job),
+        }
+    }
+    round
+}
+
+fn listed(names: Result<Children>) -> Reply {
+    Ok((Answer::Children(names?), None))
+}
+
+/// The children of all these parents, or none if they are too many to list ahead.
+fn small_level(parents: &[&str], listings: &[Result<Children>], room: usize) -> Vec<String> {
+    let len: usize = listings.iter().flatten().map(Children::len).sum();
+    let mut level = Vec::new();
+    if len < LIST_AHEAD.min(room) {
+        for (parent, names) in parents.iter().zip(listings) {
+            level.extend(names.iter().flatten().map(|name| path::join(parent, name)));
+        }
+    }
+    level
 }
 
 /// Reads in the jobs' order, each node by itself. A pass sets each watch again, as an event that the server withholds
@@ -88,9 +164,9 @@ pub(super) async fn read_watching(session: &Client, jobs: Vec<Job>) -> Round {
         } else {
             read(session, job.part, &job.path).await.map(|answer| (answer, None))
         };
-        (job, Some(reply))
+        (job, reply)
     };
-    FuturesOrdered::from_iter(jobs.into_iter().map(read)).collect().await
+    Round { rest: FuturesOrdered::from_iter(jobs.into_iter().map(read)).collect().await, ..Round::default() }
 }
 
 /// A one-shot watch, and what to read when it fires.

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 
 use super::unread::{Unread, Visit};
 use super::{Node, WalkOptions};
-use crate::tree::merged::list_many;
+use crate::tree::merged::{LIST_AHEAD, list_many};
 use crate::tree::sample::{Sampler, Want};
 use crate::tree::{TRIES, is_about_one_node, persist};
 use crate::{Client, Error, ErrorKind, Result, path};
@@ -18,9 +18,6 @@ use crate::{Client, Error, ErrorKind, Result, path};
 /// for the children of its nodes, and never less than the second figure.
 const READ_AHEAD: usize = 64 << 20;
 const MIN_BUDGET: usize = 1 << 20;
-/// A level of fewer nodes than this is listed before it is read, so that a tree of small levels makes
-/// large sets. In a large set only the nodes are listed whose stats show children.
-const LIST_AHEAD: usize = 2048;
 /// A round with no sampling gains nothing from more nodes than this. Rounds with ACLs take long, so they start here
 /// and double.
 const SHORT_ROUND: usize = 8192;

@@ -342,3 +342,22 @@ async fn nodes_that_change_during_a_pass_never_go_back() {
     }
     assert!(changes > 0);
 }
+
+#[tokio::test]
+async fn a_deep_tree_is_read_as_one_set() {
+    znode_harness::require_version!(3, 6);
+    let (client, proxy, direct) = crate::support::proxied(crate::support::builder()).await;
+    let chain = |n| (0..30).map(move |depth| format!("/{n}{}", "/x".repeat(depth)));
+    let nodes = Vec::from_iter((0..40).flat_map(chain));
+    fill(&direct, &Vec::from_iter(nodes.iter().map(String::as_str))).await;
+    proxy.record(true);
+    let cache = Cache::tree(&client, "/");
+    cache.ready().await.unwrap();
+    assert_eq!(cache.len(), nodes.len() + 1);
+    let requests = proxy.requests().len();
+    assert!(requests < nodes.len() / 2, "{requests} requests");
+
+    let shallow = Cache::with_options(&client, "/", &CacheOptions::tree().max_depth(3));
+    shallow.ready().await.unwrap();
+    assert_eq!(shallow.len(), 3 * 40 + 1);
+}
