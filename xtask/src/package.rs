@@ -62,7 +62,7 @@ pub fn run(args: Arguments) -> Result<ExitCode> {
     run_project(work, "manual", &dependencies, &manual, &stage)?;
     for (name, examples) in &readmes {
         let others = match name.as_str() {
-            "jute" | "proto" => String::new(),
+            "jute" | "net" | "proto" => String::new(),
             "cli" => dependency("client", &[]) + ASYNC,
             _ => ASYNC.to_owned(),
         };
@@ -101,7 +101,7 @@ fn check_default_client_is_light() -> Result<()> {
     let tree = String::from_utf8(tree.stdout)?;
     let names: Vec<&str> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
     ensure!(names.contains(&"tokio"), "`cargo tree` did not list the client's dependencies");
-    let heavy = ["cc", "rustls", "ring", "http", "hyper"].into_iter().find(|name| names.contains(name));
+    let heavy = ["cc", "rustls", "aws-lc-sys", "http", "hyper"].into_iter().find(|name| names.contains(name));
     ensure!(heavy.is_none(), "with default features the client depends on {heavy:?}");
     Ok(())
 }

@@ -121,15 +121,11 @@ impl Error {
 
     /// Describes a failure on the network, as [`ErrorKind::Tls`] if that layer is its cause.
     pub(crate) fn network(kind: ErrorKind, what: &str, cause: &(dyn StdError + 'static)) -> Self {
-        let root = causes(cause).last().unwrap_or(cause);
         #[cfg(feature = "tls")]
-        if let Some(tls) = causes(cause).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
-            let hint = match tls {
-                rustls::Error::InvalidMessage(_) => "; does this port speak TLS?",
-                _ => "",
-            };
-            return Self::new(ErrorKind::Tls, format!("TLS failed: {tls}{hint}"));
+        if let Some(cause) = znode_net::tls::explain(cause) {
+            return Self::new(ErrorKind::Tls, cause);
         }
+        let root = std::iter::successors(Some(cause), |&cause| cause.source()).last().unwrap_or(cause);
         Self::new(kind, format!("{what}: {root}"))
     }
 
@@ -144,12 +140,10 @@ impl Error {
     }
 }
 
-/// The error and all that lies below it. `io::Error::source` skips the error that it wraps.
-fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
-    std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
-        Some(io) => io.get_ref().map(|inner| inner as _),
-        None => error.source(),
-    })
+impl From<znode_net::Error> for Error {
+    fn from(error: znode_net::Error) -> Self {
+        Self::invalid(error.to_string())
+    }
 }
 
 /// Runs `call` for at most `limit`.

@@ -20,11 +20,11 @@ pub use error::{Error, ErrorKind, Result};
 pub use http::{AdminClient, AdminClientBuilder, Auth, RawReply};
 pub use id::{SessionId, Zxid};
 #[cfg(feature = "tls")]
-pub use rustls;
-#[cfg(feature = "tls")]
 pub use tls::{Tls, TlsBuilder};
 pub use version::Version;
 pub use words::WordClient;
+#[cfg(feature = "tls")]
+pub use znode_net::tls::rustls;
 
 use std::time::Duration;
 

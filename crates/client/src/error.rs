@@ -233,6 +233,12 @@ impl From<Fault> for Error {
     }
 }
 
+impl From<znode_net::Error> for Error {
+    fn from(error: znode_net::Error) -> Self {
+        Error::new(ErrorKind::InvalidArgument, error)
+    }
+}
+
 impl Error {
     /// An error of your own, for code built on the client. Its outcome is [`Outcome::NotSent`].
     pub fn new(kind: ErrorKind, detail: impl fmt::Display) -> Self {

@@ -6,11 +6,11 @@ mod builder;
 mod chroot;
 mod client;
 mod clock;
+mod connect_string;
 mod create;
 mod data;
 mod ensemble;
 mod error;
-mod hosts;
 mod inbox;
 mod lease;
 mod multi;
@@ -32,17 +32,18 @@ mod watch;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use bytes::Bytes;
+pub use znode_net::Host;
 pub use znode_proto::{
     ANY_VERSION, Acl, ErrorCode, EventType, Identity, ParseAclError, Perms, Stat, digest_id, path,
 };
 
 pub use crate::builder::Builder;
 pub use crate::client::Client;
+pub use crate::connect_string::ConnectString;
 pub use crate::create::CreateOptions;
 pub use crate::data::{Data, ToData};
 pub use crate::ensemble::{EnsembleConfig, Member, Reconfig};
 pub use crate::error::{Attempt, Error, ErrorKind, Outcome, Result};
-pub use crate::hosts::{ConnectString, Host};
 pub use crate::lease::SessionLease;
 pub use crate::multi::{Op, OpResult, Read, ReadResult};
 pub use crate::policy::{AclPolicy, Parents};

@@ -87,15 +87,16 @@ impl AdminClientBuilder {
     #[cfg(feature = "tls")]
     fn secure(&self, http: reqwest::ClientBuilder) -> Result<(Url, reqwest::ClientBuilder)> {
         let url = command_root(&self.url, if self.tls.is_some() { "https" } else { "http" })?;
-        let tls = match (url.scheme(), &self.tls) {
-            ("https", Some(tls)) => tls.clone(),
-            ("https", None) => Tls::builder().build()?,
-            (_, None) => Tls::unused()?,
+        let config = match (url.scheme(), &self.tls) {
+            ("https", Some(tls)) => tls.0.client_config()?,
+            ("https", None) => Tls::builder().build()?.0.client_config()?,
+            // reqwest wants settings even where it will never start a handshake.
+            (_, None) => return Ok((url, http.tls_backend_preconfigured(trusting_nobody()?))),
             (_, Some(_)) => {
                 return Err(Error::invalid(format!("TLS settings were given, but {url} is not https")));
             }
         };
-        Ok((url, http.tls_backend_preconfigured(rustls::ClientConfig::clone(&tls.0))))
+        Ok((url, http.tls_backend_preconfigured(std::sync::Arc::unwrap_or_clone(config))))
     }
 
     #[cfg(not(feature = "tls"))]
@@ -106,6 +107,15 @@ impl AdminClientBuilder {
         }
         Ok((url, http))
     }
+}
+
+#[cfg(feature = "tls")]
+fn trusting_nobody() -> Result<crate::rustls::ClientConfig> {
+    use crate::rustls::{ClientConfig, RootCertStore, crypto};
+    let builder = ClientConfig::builder_with_provider(crypto::aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .map_err(|cause| Error::invalid(format!("cannot set up TLS: {cause}")))?;
+    Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
 }
 
 impl fmt::Debug for AdminClientBuilder {

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use reqwest::{Method, RequestBuilder, Response, Url, header};
 
 pub use self::{auth::Auth, builder::AdminClientBuilder, raw::RawReply};
-use crate::{Address, Command, Error, ErrorKind, Result, address::is_plain_name, error::within};
+use crate::{Address, Command, Error, ErrorKind, Result, error::within};
 
 /// A client of one server's AdminServer (ZooKeeper 3.5 and later). Cheap to clone.
 ///
@@ -173,4 +173,10 @@ async fn send(request: RequestBuilder) -> Result<Response> {
 async fn next_chunk(response: &mut Response) -> Result<Option<Bytes>> {
     let chunk = response.chunk().await;
     chunk.map_err(|cause| Error::network(ErrorKind::Interrupted, "the reply was cut short", &cause))
+}
+
+/// Whether the text can stand in a URL, as a path segment, and mean only itself.
+fn is_plain_name(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_alphanumeric())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }

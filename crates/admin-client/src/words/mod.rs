@@ -123,13 +123,8 @@ impl WordClient {
     async fn converse(&self, socket: TcpStream, request: &[u8]) -> Result<Vec<u8>> {
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.tls {
-            let name =
-                rustls::pki_types::ServerName::try_from(self.address.host().to_owned()).map_err(|cause| {
-                    Error::invalid(format!("cannot check a certificate for this host: {cause}"))
-                })?;
-            let stream = tokio_rustls::TlsConnector::from(tls.0.clone()).connect(name, socket).await;
-            let what = "the TLS handshake broke off; is this the secure client port? The cause";
-            let stream = stream.map_err(|cause| Error::network(ErrorKind::Tls, what, &cause))?;
+            let stream = tls.0.clone().connect(self.address.host(), socket).await;
+            let stream = stream.map_err(|cause| Error::new(ErrorKind::Tls, cause.to_string()))?;
             return self.send_and_read(stream, request).await;
         }
         self.send_and_read(socket, request).await

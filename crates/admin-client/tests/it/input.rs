@@ -33,7 +33,8 @@ fn addresses() {
     let list = Address::list(" ZK1 , zk1:2181,[0:0::1]:7,::1,0:0:0:0:0:0:0:1:9,\r\n/app/x").unwrap();
     let list: Vec<_> = list.iter().map(Address::to_string).collect();
     assert_eq!(list, ["zk1:2181", "[::1]:7", "[::1]:2181", "[::1]:9"]);
-    for bad in ["", "/app", "zk1:", "zk1:0", "zk1:x", ":2181", "a b", "a@b", "[zk1]"] {
+    assert_eq!("[::1%Lo]:7".parse::<Address>().unwrap().host(), "::1%Lo");
+    for bad in ["", "/app", "zk1:", "zk1:0", "zk1:x", ":2181", "a b", "a@b", "[zk1]", "h1/app,h2/app"] {
         fails(Address::list(bad), ErrorKind::InvalidInput, "");
     }
     fails(Ensemble::new(Vec::<Member>::new()), ErrorKind::InvalidInput, "from 1 to 255");

@@ -48,7 +48,7 @@ async fn a_real_server_with_a_private_authority() {
     };
     assert_eq!(https(&known).server_stats().await.unwrap().counters.role, Role::Standalone);
     assert!(https(&known).commands().await.unwrap().contains(&"ruok".to_owned()));
-    fails(https(&stranger).ruok().await, ErrorKind::Tls, "UnknownIssuer");
+    fails(https(&stranger).ruok().await, ErrorKind::Tls, "unknown CA");
     fails(AdminClient::new(&url).unwrap().ruok().await, ErrorKind::WrongPort, "http or https");
     if version().at_least(3, 9) {
         assert!(https(&known).snapshot_on_server().await.unwrap().size > 0);
@@ -58,10 +58,17 @@ async fn a_real_server_with_a_private_authority() {
     let secure = || WordClient::new(address(server.secure_addr())).timeout(PATIENCE);
     assert_eq!(secure().tls(known.clone()).srvr().await.unwrap().counters.role, Role::Standalone);
     assert!(secure().tls(known.clone()).mntr().await.unwrap().iter().count() > 100);
-    fails(secure().tls(stranger).srvr().await, ErrorKind::Tls, "UnknownIssuer");
+    fails(secure().tls(stranger).srvr().await, ErrorKind::Tls, "unknown CA");
     fails(secure().tls(anonymous).srvr().await, ErrorKind::Tls, "");
     let by_name = WordClient::new(format!("localhost:{}", server.secure_addr().port()).parse().unwrap());
-    fails(by_name.tls(known.clone()).timeout(PATIENCE).srvr().await, ErrorKind::Tls, "not valid for name");
+    fails(by_name.tls(known.clone()).timeout(PATIENCE).srvr().await, ErrorKind::Tls, "another host name");
+
+    let expecting = |name| {
+        let tls = trusting(&ca).identity_pem(identity.as_bytes(), identity.as_bytes()).unwrap();
+        tls.server_name(name).build().unwrap()
+    };
+    fails(https(&expecting("other.test")).ruok().await, ErrorKind::Tls, "not other.test");
+    fails(secure().tls(expecting("other.test")).srvr().await, ErrorKind::Tls, "not other.test");
 
     let admin = https(&known);
     let tenant = Tenant::on(&server);
@@ -81,7 +88,7 @@ async fn tls_to_a_plain_port() {
     let tls = trusting(&Authority::new("ours")).build().unwrap();
     let servers = servers().await;
     let server = servers.standalone();
-    fails(crate::fixtures::words(server).tls(tls.clone()).srvr().await, ErrorKind::Tls, "secure client port");
+    fails(crate::fixtures::words(server).tls(tls.clone()).srvr().await, ErrorKind::Tls, "secureClientPort");
     if version().at_least(3, 5) {
         let admin = crate::fixtures::admin_at(server.admin_addr()).tls(tls).build().unwrap();
         fails(admin.ruok().await, ErrorKind::Tls, "does this port speak TLS?");
@@ -92,10 +99,10 @@ async fn tls_to_a_plain_port() {
 fn unusable_material() {
     let ca = Authority::new("ours");
     let (one, other) = (issue(&ca), issue(&ca));
-    fails(Tls::builder().ca_pem(b"not PEM"), ErrorKind::InvalidInput, "no BEGIN CERTIFICATE");
-    fails(trusting(&ca).identity_pem(one.as_bytes(), &pem(&ca)), ErrorKind::InvalidInput, "client key");
-    let mismatched = trusting(&ca).identity_pem(one.as_bytes(), other.as_bytes()).unwrap();
-    fails(mismatched.build(), ErrorKind::InvalidInput, "with this key");
+    fails(Tls::builder().ca_pem(b"not PEM"), ErrorKind::InvalidInput, "no certificate");
+    fails(trusting(&ca).identity_pem(one.as_bytes(), &pem(&ca)), ErrorKind::InvalidInput, "private key");
+    let mismatched = trusting(&ca).identity_pem(one.as_bytes(), other.as_bytes());
+    fails(mismatched, ErrorKind::InvalidInput, "does not belong");
     let plain = AdminClient::builder("http://zk1").tls(trusting(&ca).build().unwrap());
     fails(plain.build(), ErrorKind::InvalidInput, "is not https");
 }

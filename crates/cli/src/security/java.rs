@@ -138,7 +138,8 @@ fn versions(enabled: Option<&Property>, newest: Option<&Property>) -> Result<Opt
 /// Those on the list that rustls has. It has its own prefix for the suites of TLS 1.3.
 fn suites(setting: &Property) -> Vec<CipherSuite> {
     let names = Vec::from_iter(list(setting));
-    let all = znode_client::tls::rustls::crypto::ring::ALL_CIPHER_SUITES.iter().map(|suite| suite.suite());
+    let all =
+        znode_client::tls::rustls::crypto::aws_lc_rs::ALL_CIPHER_SUITES.iter().map(|suite| suite.suite());
     all.filter(|suite| suite.as_str().is_some_and(|name| names.contains(&name.replace("TLS13_", "TLS_"))))
         .collect()
 }

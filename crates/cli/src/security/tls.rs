@@ -75,6 +75,9 @@ impl TlsSettings {
 
     fn load(&self) -> Result<Arc<ClientConfig>, Failure> {
         let mut tls = Tls::builder().danger_accept_any_host_name(self.accepts_any_name == Some(true));
+        if let Some(name) = &self.server_name {
+            tls = tls.server_name(name);
+        }
         tls = self.versions.clone().into_iter().fold(tls, TlsBuilder::versions);
         tls = self.suites.clone().into_iter().fold(tls, TlsBuilder::cipher_suites);
         tls = self.crl.iter().fold(tls, TlsBuilder::crl_file);
@@ -95,8 +98,7 @@ impl TlsSettings {
         tls.build().and_then(|tls| tls.client_config()).map_err(|error| {
             let files = Vec::from_iter(self.files().map(|file| format!(" {}", file.display()))).join(",");
             let with = if files.is_empty() { "" } else { " with" };
-            invalid(format_args!("Cannot set up TLS{with}{files}: {}", error.detail().unwrap_or_default()))
-                .into()
+            invalid(format_args!("Cannot set up TLS{with}{files}: {}", error)).into()
         })
     }
 }

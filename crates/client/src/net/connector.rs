@@ -40,7 +40,9 @@ impl Connector {
         tcp.set_nodelay(true).map_err(|error| error.to_string())?;
         #[cfg(feature = "tls")]
         if let Some(tls) = self.tls {
-            return Ok(Box::new(tls.secure(target.host.name(), tcp).await?));
+            return Ok(Box::new(
+                tls.connect(target.host.name(), tcp).await.map_err(|error| error.to_string())?,
+            ));
         }
         Ok(Box::new(tcp))
     }
@@ -49,7 +51,7 @@ impl Connector {
 /// The failure of an open connection, as a cause for users to read.
 pub(super) fn describe(error: &io::Error) -> String {
     #[cfg(feature = "tls")]
-    if let Some(cause) = crate::tls::explain(error) {
+    if let Some(cause) = znode_net::tls::explain(error) {
         return cause;
     }
     error.to_string()

@@ -55,7 +55,7 @@ impl Transport {
         if !self.has_certificates()
             && let Some(tls) = cluster.tls(&ctx.out).await?
         {
-            return Ok(tls.client_config()?.into());
+            return Ok(tls.clone().into());
         }
         let read = |file: &Path| std::fs::read(file).map_err(|error| Error::io(file.display(), error));
         let mut tls = Tls::builder();

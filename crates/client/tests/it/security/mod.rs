@@ -1,5 +1,7 @@
 //! Logins and encryption, against real servers.
 
+#[cfg(feature = "tls")]
+mod certificates;
 #[cfg(feature = "sasl-digest")]
 mod digest;
 #[cfg(feature = "sasl-gssapi")]

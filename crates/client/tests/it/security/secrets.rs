@@ -37,7 +37,12 @@ async fn secrets_stay_out_of_debug_output_errors_and_traces() {
             .await
             .err(),
         client.add_auth("unknown", "odd-password").await.err(),
-        settings.clone().identity_pem(&key, key.replacen("-----\n", "-----\n!", 1)).build().err(),
+        settings
+            .clone()
+            .identity_pem(&key, key.replacen("-----\n", "-----\n!", 1))
+            .build()
+            .err()
+            .map(Into::into),
     ]
     .map(Option::unwrap);
     let said = format!("{settings:?} {tls:?} {sasl:?} {login:?} {client:?} {errors:?}");

@@ -138,6 +138,10 @@ async fn host_names_are_verified_unless_told_otherwise() {
     fails(with(alice()), &other, ConnectFailed, "zk.test").await;
     with(alice().danger_accept_any_host_name(true)).connect(&other).await.unwrap();
     let expecting = |name| with(alice()).tls(alice().build().unwrap().with_server_name(name));
+    with(alice().server_name("zk.test")).connect(&other).await.unwrap();
+    let insisting = alice().server_name("other.test").danger_accept_any_host_name(true);
+    fails(with(insisting), named("zk.test"), ConnectFailed, "it names 127.0.0.1, zk.test, not other.test")
+        .await;
     expecting("zk.test").connect(&other).await.unwrap();
     fails(expecting("other.test"), named("zk.test"), ConnectFailed, "another host name").await;
 }
@@ -221,7 +225,7 @@ fn unusable_files_are_refused_at_once_with_their_cause() {
         (Tls::builder().ca_file(&one.certificate).crl_file(&list), "needs its CA"),
         (base().versions([ProtocolVersion::TLSv1_1]), "no TLS version"),
     ] {
-        let error = tls.build().unwrap_err();
+        let error = znode_client::Error::from(tls.build().unwrap_err());
         assert!(error.kind() == InvalidArgument && error.to_string().contains(cause), "{cause}: {error}");
     }
 }

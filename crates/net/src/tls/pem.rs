@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use rustls::pki_types::pem::{self, PemObject};
 use secrecy::{ExposeSecret, SecretSlice};
 
-use super::invalid;
-use crate::Result;
+use crate::{Error, Result};
 
 /// Far above a system's whole bundle of authorities, and enough for a large revocation list.
 const MAX_FILE: u64 = 64 << 20;
@@ -31,8 +30,10 @@ impl Pem {
             Pem::File(path) => {
                 let (mut text, place) = (Vec::new(), path.display().to_string());
                 let read = File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut text));
-                if read.map_err(|error| invalid(format!("cannot read {place}: {error}")))? as u64 > MAX_FILE {
-                    return Err(invalid(format!("{place} is over {} MiB", MAX_FILE >> 20)));
+                if read.map_err(|error| Error::new(format!("cannot read {place}: {error}")))? as u64
+                    > MAX_FILE
+                {
+                    return Err(Error::new(format!("{place} is over {} MiB", MAX_FILE >> 20)));
                 }
                 (text.into(), place)
             }
@@ -45,9 +46,9 @@ impl Pem {
         match T::pem_slice_iter(trimmed.expose_secret()).collect::<Result<Vec<T>, pem::Error>>() {
             Ok(sections) if !sections.is_empty() => Ok(sections),
             Err(_) if !lines.iter().any(|line| line.ends_with(b",ENCRYPTED")) => {
-                Err(invalid(format!("{place} has a PEM section that is damaged or cut short")))
+                Err(Error::new(format!("{place} has a PEM section that is damaged or cut short")))
             }
-            _ => Err(invalid(format!("{place} holds no {what} in PEM form"))),
+            _ => Err(Error::new(format!("{place} holds no {what} in PEM form"))),
         }
     }
 }

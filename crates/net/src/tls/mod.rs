@@ -1,24 +1,16 @@
-//! TLS, for a server's `secureClientPort`.
-//!
-//! ```
-//! # async fn demo() -> znode_client::Result<()> {
-//! use znode_client::{Client, tls::Tls};
-//!
-//! let tls = Tls::builder().ca_file("ca.pem").identity_files("client.pem", "client.key").build()?;
-//! let client = Client::builder().tls(tls).connect("zk1.example.com:2281").await?;
-//! # Ok(()) }
-//! ```
-//!
-//! A client certificate gives the identity `x509:SUBJECT`, with no further login.
+//! TLS settings, and the handshake.
 
+mod algorithms;
 mod builder;
+mod causes;
+mod certificate;
 mod handshake;
 mod identity;
 mod pem;
 mod verifier;
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// The TLS library, for the types in this module's signatures.
 pub use rustls;
@@ -26,12 +18,12 @@ use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 
 pub use self::builder::TlsBuilder;
-pub(crate) use self::handshake::explain;
-use crate::{Error, ErrorKind, Result};
+pub use self::causes::explain;
+use crate::{Error, Result};
 
 type Source = dyn Fn() -> Result<Arc<ClientConfig>> + Send + Sync;
 
-/// TLS settings, for [`Builder::tls`](crate::Builder::tls).
+/// TLS settings.
 ///
 /// They come from [`Tls::builder`], from [`Tls::from_fn`], or from a ready [`ClientConfig`] with `into`.
 #[derive(Clone)]
@@ -54,7 +46,7 @@ impl Tls {
     pub fn from_fn<E: fmt::Display>(
         source: impl Fn() -> Result<Arc<ClientConfig>, E> + Send + Sync + 'static,
     ) -> Tls {
-        Tls::new(move || source().map_err(invalid), None)
+        Tls::new(move || source().map_err(Error::new), None)
     }
 
     fn new(
@@ -64,8 +56,7 @@ impl Tls {
         Tls { source: Arc::new(source), latest: Arc::new(Mutex::new(first)), server_name: None }
     }
 
-    /// Expects this name or address in every server's certificate, in place of the host in the connect
-    /// string. It is for servers behind a tunnel or a load balancer.
+    /// As [`TlsBuilder::server_name`], for settings of any origin. HTTPS keeps to the name of the builder or the URL.
     #[must_use]
     pub fn with_server_name(self, name: impl Into<String>) -> Tls {
         Tls { server_name: Some(name.into()), ..self }
@@ -73,24 +64,25 @@ impl Tls {
 
     /// The settings that a connect would use now. It reads files, so it blocks.
     pub fn client_config(&self) -> Result<Arc<ClientConfig>> {
-        match (self.source)() {
-            Ok(config) => Ok(crate::lock(&self.latest).insert(config).clone()),
+        let fresh = (self.source)();
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        match fresh {
+            Ok(config) => Ok(latest.insert(config).clone()),
             // A renewal may be half done, and the old certificate is likely still good.
             Err(error) => {
-                let Some(earlier) = crate::lock(&self.latest).clone() else { return Err(error) };
-                tracing::warn!(cause = error.detail(), "keeping the earlier TLS settings");
+                let Some(earlier) = latest.clone() else { return Err(error) };
+                tracing::warn!(cause = %error, "keeping the earlier TLS settings");
                 Ok(earlier)
             }
         }
     }
+}
 
-    fn name_of(&self, host: &str) -> Result<ServerName<'static>, String> {
-        let name = self.server_name.as_deref().unwrap_or(host);
-        // A certificate knows nothing of the zone of an IPv6 address.
-        let bare = name.split('%').next().unwrap_or(name);
-        ServerName::try_from(bare.to_owned())
-            .map_err(|_| format!("{name:?} is not a name that a certificate can hold"))
-    }
+fn server_name(host: &str) -> Result<ServerName<'static>> {
+    // A certificate knows nothing of the zone of an IPv6 address.
+    let bare = host.split('%').next().unwrap_or(host);
+    ServerName::try_from(bare.to_owned())
+        .map_err(|_| Error::new(format_args!("{host:?} is not a name that a certificate can hold")))
 }
 
 impl From<Arc<ClientConfig>> for Tls {
@@ -109,8 +101,4 @@ impl fmt::Debug for Tls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tls").field("server_name", &self.server_name).finish_non_exhaustive()
     }
-}
-
-fn invalid(why: impl fmt::Display) -> Error {
-    Error::new(ErrorKind::InvalidArgument, why)
 }

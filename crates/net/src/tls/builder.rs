@@ -9,9 +9,9 @@ use rustls::{CipherSuite, ClientConfig, ProtocolVersion, RootCertStore};
 
 use super::identity::Identity;
 use super::pem::Pem;
-use super::verifier::Verifier;
-use super::{Tls, invalid};
-use crate::Result;
+use super::verifier::{NameCheck, Verifier};
+use super::{Tls, algorithms, server_name};
+use crate::{Error, Result};
 
 /// Collects the settings of a [`Tls`].
 ///
@@ -28,6 +28,7 @@ pub struct TlsBuilder {
     identity: Option<Identity>,
     versions: Option<Vec<ProtocolVersion>>,
     suites: Option<Vec<CipherSuite>>,
+    server_name: Option<String>,
     accepts_any_name: bool,
 }
 
@@ -95,11 +96,36 @@ impl TlsBuilder {
         self
     }
 
+    /// Expects this name or address in every server's certificate, in place of the host that is dialled. It is
+    /// for servers behind a tunnel or a load balancer.
+    pub fn server_name(mut self, name: impl Into<String>) -> Self {
+        self.server_name = Some(name.into());
+        self
+    }
+
     /// Accepts a trusted certificate whatever name it is for. Then anyone with a certificate from the same
-    /// authority, other clients included, can pose as a server. Prefer [`Tls::with_server_name`].
+    /// authority, other clients included, can pose as a server. Prefer [`server_name`](Self::server_name),
+    /// which is checked in any case.
     pub fn danger_accept_any_host_name(mut self, accept: bool) -> Self {
         self.accepts_any_name = accept;
         self
+    }
+
+    /// Reads and checks the certificates and the key that were given so far, as [`build`](Self::build) will.
+    pub fn checked(self) -> Result<Self> {
+        self.trusted()?;
+        if let Some(identity) = &self.identity {
+            identity.load(&algorithms::provider())?;
+        }
+        Ok(self)
+    }
+
+    fn trusted(&self) -> Result<Vec<CertificateDer<'static>>> {
+        let mut trusted = self.authorities_der.clone().unwrap_or_default();
+        for pem in &self.authorities {
+            trusted.extend(pem.sections("certificate")?);
+        }
+        Ok(trusted)
     }
 
     /// Reads and checks everything, so it blocks for a moment.
@@ -109,12 +135,12 @@ impl TlsBuilder {
             system.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }
         let first = self.load(system.clone())?;
-        Ok(Tls::new(move || self.load(system.clone()), Some(first)))
+        let server_name = self.server_name.clone();
+        Ok(Tls { server_name, ..Tls::new(move || self.load(system.clone()), Some(first)) })
     }
 
     fn load(&self, roots: RootCertStore) -> Result<Arc<ClientConfig>> {
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange; a ready config can bring one")]
-        let mut provider = rustls::crypto::ring::default_provider();
+        let mut provider = algorithms::provider();
         provider.cipher_suites.retain(|suite| allows(&self.suites, suite.suite()));
         let mut versions = rustls::ALL_VERSIONS.to_vec();
         versions.retain(|version| {
@@ -125,18 +151,15 @@ impl TlsBuilder {
         let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&versions)
             .map_err(|_| {
-                invalid(
+                Error::new(
                     "the settings allow no TLS version and cipher suite that the client has: it speaks TLS 1.2 \
                      and 1.3, with ECDHE and AES-GCM or ChaCha20",
                 )
             })?;
 
-        let mut trusted = self.authorities_der.clone().unwrap_or_default();
-        for pem in &self.authorities {
-            trusted.extend(pem.sections("certificate")?);
-        }
+        let trusted = self.trusted()?;
         if trusted.is_empty() && roots.is_empty() {
-            return Err(invalid(match self.authorities_der {
+            return Err(Error::new(match self.authorities_der {
                 Some(_) => "the list of CA certificates is empty",
                 None => "no CA certificate was given, and the system has none",
             }));
@@ -145,7 +168,12 @@ impl TlsBuilder {
         for pem in &self.revocations {
             revocations.extend(pem.sections("revocation list")?);
         }
-        let verifier = Verifier::new(roots, trusted, revocations, self.accepts_any_name, provider.clone())?;
+        let names = match &self.server_name {
+            Some(name) => NameCheck::Fixed(server_name(name)?),
+            None if self.accepts_any_name => NameCheck::Off,
+            None => NameCheck::Dialled,
+        };
+        let verifier = Verifier::new(roots, trusted, revocations, names, &provider)?;
         let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match &self.identity {
             Some(identity) => {
