@@ -2,7 +2,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    if let Ok(reader) = znode_cli::transfer::Reader::new(file) {
+    if let Ok(reader) = znode_transfer::Reader::new(file) {
         assert!(reader.take(file.len() + 1).count() <= file.len());
     }
 });

@@ -7,11 +7,13 @@ use futures_util::FutureExt;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use crate::cluster::Clusters;
+use crate::commands;
 use crate::context::{Context, Mode};
-use crate::error::{Error, Result, exit};
+use crate::error::{Error, Exit, Result};
 use crate::launch::{Invocation, Launch};
-use crate::output::Output;
-use crate::{commands, script, shell};
+use crate::repl::{script, shell};
+use crate::ui::Output;
 
 /// Runs `zk` with the arguments of this process.
 pub fn run() -> ExitCode {
@@ -19,22 +21,30 @@ pub fn run() -> ExitCode {
     let code = start(&out).unwrap_or_else(|error| {
         out.error(&error);
         out.drain();
-        error.code()
+        error.exit()
     });
-    ExitCode::from(code)
+    ExitCode::from(code.0)
 }
 
-fn start(out: &Output) -> Result<u8> {
-    let Invocation { launch, command } = Launch::parse(std::env::args_os().skip(1), out)?;
+fn start(out: &Output) -> Result<Exit> {
+    let Invocation { launch, names_servers, command } = Launch::parse(std::env::args_os().skip(1), out)?;
+    // A command that uses no server works even if a profile or a Java setting is at fault.
+    let clusters = if commands::is_local(&command) {
+        Clusters::unsecured(&launch.connection)
+    } else {
+        Clusters::load(&launch.connection, &launch.security, names_servers)?
+    };
     start_logging(launch.verbose, out.clone())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let code = runtime.block_on(async {
-        let mode = match command.is_empty() {
-            false => Mode::OneShot,
-            true if shell::is_possible() => Mode::Shell,
-            true => Mode::Script,
+        let mode = if !command.is_empty() {
+            Mode::OneShot
+        } else if shell::is_possible() {
+            Mode::Shell
+        } else {
+            Mode::Script
         };
-        let ctx = Context::new(launch, out.clone(), mode)?;
+        let ctx = Context::new(launch, clusters, out.clone(), mode)?;
         let work = async {
             match mode {
                 Mode::OneShot => commands::execute(&ctx, &command).await,
@@ -43,7 +53,7 @@ fn start(out: &Output) -> Result<u8> {
             }
         };
         // Libraries that draw can panic when the terminal has hung up, and the session must still be closed.
-        let code = AssertUnwindSafe(work).catch_unwind().await.unwrap_or(exit::PANIC);
+        let code = AssertUnwindSafe(work).catch_unwind().await.unwrap_or(Exit::PANIC);
         Ok(ctx.finish(code).await)
     });
     // A thread may still be waiting for input that nobody needs.
@@ -61,7 +71,7 @@ fn start_logging(verbosity: u8, out: Output) -> Result<()> {
         (1, _) => Targets::new().with_target("znode", LevelFilter::DEBUG),
         _ => Targets::new().with_target("znode", LevelFilter::TRACE),
     };
-    let colour = crate::output::takes_colour(&std::io::stderr());
+    let colour = crate::ui::takes_colour(&std::io::stderr());
     let log = tracing_subscriber::fmt::layer().with_writer(move || out.log()).with_ansi(colour);
     tracing_subscriber::registry().with(filter).with(log).init();
     Ok(())

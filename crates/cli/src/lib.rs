@@ -1,27 +1,22 @@
 #![doc = include_str!("../README.md")]
 
 mod app;
+mod cluster;
 mod commands;
 mod context;
 mod error;
-mod history;
-mod input;
 mod launch;
 pub mod line;
-mod output;
-mod prompt;
 pub mod quota;
-mod script;
-mod security;
-mod shell;
+mod repl;
+mod secrets;
 mod signals;
-mod states;
-pub mod transfer;
-mod watches;
+mod ui;
+mod values;
 
 #[doc(hidden)]
 pub use crate::app::run;
-pub use crate::security::jaas;
+pub use crate::cluster::jaas;
 
 /// Locks through poison: no critical section here leaves its data half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

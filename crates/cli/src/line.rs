@@ -20,6 +20,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::error::Result;
+
 const QUOTES: [char; 2] = ['\'', '"'];
 
 /// Why a line cannot be split. Columns count characters from 1.

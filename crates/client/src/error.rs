@@ -140,6 +140,16 @@ pub struct Attempt {
     pub cause: String,
 }
 
+/// Where in a [walk](crate::Client::walk) a node stands that could not be read.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Position {
+    /// How far it is below the first node, whose depth is 0.
+    pub depth: usize,
+    /// Whether it was the last among its siblings when their parent was listed.
+    pub is_last: bool,
+}
+
 /// A failure as the session knows it, before the caller adds the operation and the path.
 #[derive(Clone, Debug)]
 pub(crate) struct Fault {
@@ -175,6 +185,15 @@ impl Fault {
     pub fn too_old_for(op: OpCode) -> Self {
         let (major, minor) = op.since();
         Self::unsent(ErrorKind::Unsupported, format_args!("{op} needs ZooKeeper {major}.{minor} or later"))
+    }
+
+    /// Adds the cause that a server does not give for refusing to create a node with `op`.
+    pub fn of_create(self, op: OpCode) -> Self {
+        if op == OpCode::CREATE_TTL && self.kind == ErrorKind::Unsupported {
+            return self
+                .because("a time to live needs ZooKeeper 3.5.3 or later, with extendedTypesEnabled=true");
+        }
+        self
     }
 
     pub fn because(self, detail: impl fmt::Display) -> Self {
@@ -224,12 +243,20 @@ struct Inner {
     op: Option<OpCode>,
     path: Option<String>,
     index: Option<usize>,
+    position: Option<Position>,
     attempts: Vec<Attempt>,
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        Error(Box::new(Inner { fault, op: None, path: None, index: None, attempts: Vec::new() }))
+        Error(Box::new(Inner {
+            fault,
+            op: None,
+            path: None,
+            index: None,
+            position: None,
+            attempts: Vec::new(),
+        }))
     }
 }
 
@@ -261,6 +288,11 @@ impl Error {
 
     pub(crate) fn with_index(mut self, index: usize) -> Self {
         self.0.index = Some(index);
+        self
+    }
+
+    pub(crate) fn with_position(mut self, position: Position) -> Self {
+        self.0.position = Some(position);
         self
     }
 
@@ -296,6 +328,11 @@ impl Error {
         self.0.index
     }
 
+    /// In a walk that goes on after it, the place of the node at [`path`](Self::path).
+    pub fn position(&self) -> Option<Position> {
+        self.0.position
+    }
+
     /// The server's own code, if the server gave the error.
     pub fn code(&self) -> Option<ErrorCode> {
         Some(self.0.fault.code).filter(|code| *code != ErrorCode::OK)
@@ -314,7 +351,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Inner { fault, op, path, index, attempts } = &*self.0;
+        let Inner { fault, op, path, index, attempts, .. } = &*self.0;
         let mut subject = Vec::from_iter(op.map(|op| op.to_string()));
         subject.extend(index.map(|index| format!("(operation {index})")));
         // An invalid path can hold anything, so it is quoted and escaped.

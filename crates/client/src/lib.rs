@@ -43,7 +43,7 @@ pub use crate::connect_string::ConnectString;
 pub use crate::create::CreateOptions;
 pub use crate::data::{Data, ToData};
 pub use crate::ensemble::{EnsembleConfig, Member, Reconfig};
-pub use crate::error::{Attempt, Error, ErrorKind, Outcome, Result};
+pub use crate::error::{Attempt, Error, ErrorKind, Outcome, Position, Result};
 pub use crate::lease::SessionLease;
 pub use crate::multi::{Op, OpResult, Read, ReadResult};
 pub use crate::policy::{AclPolicy, Parents};

@@ -51,8 +51,17 @@ async fn a_restored_snapshot_gives_back_the_tree() {
     let limited =
         fails(root.restore(Cursor::new(b"ZKSN")).await, ErrorKind::RateLimited, "rateLimiterIntervalInMS");
     assert_eq!(limited.status(), Some(429));
-    fails(root.restore(large_upload()).await, ErrorKind::RateLimited, "429");
-    fails(admin(&server).restore(large_upload()).await, ErrorKind::Unauthenticated, "401");
+    // The server closes with the upload unread, and the reset can overtake its reply.
+    for (client, kind, status) in
+        [(&root, ErrorKind::RateLimited, "429"), (&admin(&server), ErrorKind::Unauthenticated, "401")]
+    {
+        match client.restore(large_upload()).await {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {
+                assert!(error.message().contains("when it refuses an upload"), "{error}");
+            }
+            refused => _ = fails(refused, kind, status),
+        }
+    }
 
     let nobody = Payload::default().buffer("/").int(1).int(31).buffer("digest").buffer("a:b").int(-1);
     session.call(opcode::AUTH, Payload::default().int(0).buffer("digest").buffer(SUPER_AUTH));

@@ -1,6 +1,8 @@
 //! The `zk` program, against real servers.
 
 mod admin;
+mod arguments;
+mod causes;
 mod ensemble;
 mod lock;
 mod nodes;

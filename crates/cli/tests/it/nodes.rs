@@ -65,7 +65,7 @@ fn bad_arguments_write_nothing() {
         ("create /b x world:anyone:r,oops", 2, "scheme:id:perms"),
         ("create /b x world:anyone:r more", 2, "'more'"),
         ("create -c -e /b", 2, "cannot be used with"),
-        ("create -t 0 /b", 2, "not in 1.."),
+        ("create -t 0 /b", 2, "at least 1 ms"),
         ("delete /a 1", 1, "version No is not valid : /a"),
         ("set /a new 1", 1, "version No is not valid : /a"),
         ("setAcl /a world:anyone:ra 1", 1, "version No is not valid : /a"),

@@ -15,11 +15,16 @@ const TREE: &str = "create -p /t/a/x\ncreate /t/b\n";
 fn a_dry_run_lists_and_changes_nothing() {
     let zk = Zk::sandbox();
     zk.script(TREE).success();
-    for line in ["deleteall --dry-run /t", "rmr --dry-run /t", "setAcl -R --dry-run /t world:anyone:ra"] {
+    for line in ["deleteall --dry-run /t", "rmr -n /t"] {
         let output = zk.run(&format!("--no-write {line}"));
         assert!(output.stderr.ends_with(" 4 nodes. Nothing was changed.\n"), "{output:?}");
         assert_eq!(output.success(), "/t\n/t/a\n/t/a/x\n/t/b\n");
     }
+    zk.ok("setAcl /t/a world:anyone:rcdwa,ip:10.0.0.1:r");
+    let output = zk.run("--no-write setAcl -R --dry-run /t world:anyone:cdrwa");
+    assert_eq!(output.stderr, "Would set the ACL of 1 node, and leave 3 that match. Nothing was changed.\n");
+    assert_eq!(output.success(), "/t/a\n    acl: world:anyone:cdrwa,ip:10.0.0.1:r -> world:anyone:cdrwa\n");
+    assert_eq!(zk.json("setAcl -n /t/b world:anyone:ra")["new"][0]["perms"], "ra");
     assert_eq!(zk.ok("getAcl /t/a/x"), "'world,'anyone\n: cdrwa\n");
     assert_eq!(zk.json("setAcl -R /t world:anyone:cdra"), json!({ "path": "/t", "changed": 4, "failed": 0 }));
     assert_eq!(zk.json("rmr -b 0 /t"), json!({ "path": "/t", "deleted": 4, "failed": 0 }));

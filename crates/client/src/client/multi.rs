@@ -64,7 +64,8 @@ impl Client {
             if let MultiResult::Failed(code) = *result
                 && code != ErrorCode::OK
             {
-                return Err(of_one(index, Fault::from_code(code)));
+                let op = request.0.get(index).map_or(OpCode::MULTI, MultiOp::op);
+                return Err(of_one(index, Fault::from_code(code).of_create(op)));
             }
         }
         if results.len() != ops.len() {

@@ -124,7 +124,7 @@ impl Client {
         match options.request(&server_path, data, &self.0.acls) {
             Ok(create) => {
                 let op = if matches!(create, MultiOp::Create(_)) { plain } else { create.op() };
-                (op, self.request(op, &create.body()).await)
+                (op, self.request(op, &create.body()).await.map_err(|fault| fault.of_create(op)))
             }
             Err(fault) => (plain, Err(fault)),
         }

@@ -11,7 +11,7 @@ use super::nodes::{decode_children_with_stat, decode_data, decode_exists};
 use crate::error::Fault;
 use crate::session::{Reply, Role, Sink, Subscription, WatchKind};
 use crate::watch::{EventQueue, Registration};
-use crate::{Children, Data, Result, Stat, Watch, WatchStream};
+use crate::{Children, Data, ErrorCode, ErrorKind, Outcome, Result, Stat, Watch, WatchStream};
 
 impl Client {
     /// Reads a node, and watches for its next data change or its deletion.
@@ -97,8 +97,15 @@ impl Client {
         let sink = Sink::Stream { queue: queue.clone(), renews: self.0.pin == 0 };
         let subscription = Subscription { path: registration.server_path.clone(), kind, sink };
         let stream = WatchStream::new(queue, registration);
-        self.request_as(op, Role::Watching(Box::new(subscription))).await.map_err(fail)?;
-        Ok(stream)
+        match self.request_as(op, Role::Watching(Box::new(subscription))).await {
+            Ok(_) => Ok(stream),
+            // `WatchManagerOptimized` throws, and the server answers any exception with this code.
+            Err(fault) if fault.code == ErrorCode::MARSHALLING_ERROR => {
+                let why = "its watch manager has no persistent watches";
+                Err(fail(Fault::new(ErrorKind::Unsupported, Outcome::Refused).because(why)))
+            }
+            Err(fault) => Err(fail(fault)),
+        }
     }
 
     fn registration(&self, op: OpCode, path: &str) -> Result<Registration, Fault> {

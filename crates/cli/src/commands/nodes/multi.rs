@@ -5,13 +5,17 @@ use std::path::PathBuf;
 use clap::Args;
 use znode_client::{Op, Outcome};
 
-use super::write::{Version, print_result, read_file};
-use super::{Create, Delete, Set};
-use crate::commands::Command;
-use crate::commands::acl_text::password_in_acl;
+use super::create::Create;
+use super::delete::Delete;
+use super::set::Set;
+use crate::commands::common::classic_flags::Version;
+use crate::commands::common::writes::{explain_refusal, print_result, read_file};
+use crate::commands::dispatch::wrong_usage;
+use crate::commands::{Command, Effect};
 use crate::context::{Context, Mode};
-use crate::error::{Error, Result};
-use crate::{input, line};
+use crate::error::{Error, Exit, Result};
+use crate::line;
+use crate::repl::input;
 
 /// Apply several create, set, delete and check lines as one transaction
 ///
@@ -43,15 +47,11 @@ impl Command for Multi {
         ("multi", "The lines that follow, up to commit"),
     ];
 
-    fn writes(&self) -> bool {
-        true
+    fn effect(&self) -> Effect {
+        Effect::Writes
     }
 
-    fn secret_from(args: &[String]) -> Option<usize> {
-        password_in_acl(args)
-    }
-
-    async fn run(self, ctx: &Context) -> Result<()> {
+    async fn run(self, ctx: &Context) -> Result<Exit> {
         let from_stdin = self.operations.is_empty() && ctx.mode == Mode::OneShot;
         let mut lines = self.operations;
         if let Some(file) = self.file.or_else(|| from_stdin.then(|| "-".into())) {
@@ -63,6 +63,7 @@ impl Command for Multi {
                 lines.push(line.usable()?.to_owned());
             }
         }
+        ctx.out.hide_secrets(&lines);
         let (mut ops, mut shows_stat) = (Vec::new(), Vec::new());
         for line in &lines {
             if let Some((op, stat)) = parse(ctx, line).await.map_err(|error| refused(ops.len(), error))? {
@@ -74,13 +75,19 @@ impl Command for Multi {
             return Err(Error::usage("multi has no operations"));
         }
         let results = ctx.client().await?.multi(&ops).await.map_err(|error| match error.index() {
-            Some(index) if error.outcome() != Outcome::Unknown => refused(index, error.into()),
+            Some(index) if error.outcome() != Outcome::Unknown => {
+                let acl = match ops.get(index) {
+                    Some(Op::Create { options, .. }) => options.acl_entries(),
+                    _ => &[],
+                };
+                refused(index, explain_refusal(error, acl))
+            }
             _ => error.into(),
         })?;
         for ((op, result), stat) in ops.iter().zip(&results).zip(shows_stat) {
             print_result(&ctx.out, op.path(), result, stat).await?;
         }
-        Ok(())
+        Ok(Exit::OK)
     }
 }
 
@@ -120,10 +127,8 @@ async fn parse(ctx: &Context, line: &str) -> Result<Option<(Op, bool)>> {
 
 fn arguments<A: Args>(name: &'static str, words: &[String]) -> Result<A> {
     let definition = A::augment_args(clap::Command::new(name)).disable_help_flag(true);
-    match definition.try_get_matches_from(words) {
+    match definition.clone().try_get_matches_from(words) {
         Ok(mut matches) => Ok(A::from_arg_matches_mut(&mut matches)?),
-        // Clap quotes the word that it did not expect.
-        Err(error) if password_in_acl(words).is_some() => Err(Error::usage(error.kind())),
-        Err(error) => Err(error.into()),
+        Err(error) => Err(wrong_usage(definition, words, error)),
     }
 }

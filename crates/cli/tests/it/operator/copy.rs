@@ -97,7 +97,8 @@ async fn the_largest_node_is_copied_to_a_longer_path() {
     assert!(snapshot(&client, "/longer").await == snapshot(&client, "/a").await);
     let path = "/far-too-long-for-this-data";
     let output = zk.run(&format!("cp -r /a {path}"));
-    assert_has(&output.stderr, &format!("{path}: its data was not set: request too large"));
+    assert_has(&output.stderr, &format!("{path}: not created, nor anything below it: request too large"));
+    assert_eq!(client.exists(path).await.unwrap(), None);
 }
 
 #[tokio::test]

@@ -55,8 +55,8 @@ async fn what_cannot_be_read_is_not_called_alike_or_gone() {
     let output = zk.run("diff /a /b");
     assert_eq!((output.status.code(), &*output.stdout), (Some(1), ""));
     assert_has(&output.stderr, "/b/x: not compared: permission denied");
-    assert_has(&zk.fails(1, "diff /a /nowhere"), "Node does not exist: /nowhere");
-    assert_has(&zk.fails(1, "diff typo.jsonl /a"), "typo.jsonl: No such file");
+    assert_has(&zk.fails(2, "diff /a /nowhere"), "Node does not exist: /nowhere");
+    assert_has(&zk.fails(2, "diff typo.jsonl /a"), "typo.jsonl: No such file");
 }
 
 #[tokio::test]

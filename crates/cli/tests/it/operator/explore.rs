@@ -55,7 +55,7 @@ async fn tree_does_not_list_a_parent_again_for_each_unreadable_child() {
     let drawn = zk.run("tree /top").stdout;
     assert!(drawn.ends_with("├── 4-open\n│   └── shut (unreadable)\n└── 4-shut (unreadable)\n"), "{drawn}");
     let is_top = |frame: &&znode_harness::Frame| frame.path().is_some_and(|path| path.ends_with("/top"));
-    assert_eq!(proxy.requests().iter().filter(is_top).count(), 2);
+    assert_eq!(proxy.requests().iter().filter(is_top).count(), 1);
 }
 
 #[tokio::test]
@@ -115,16 +115,16 @@ async fn du_ranks_nodes_and_flags_those_near_the_limit() {
 /app: 6 nodes, 38 B, 1 ephemeral
 
 Largest subtrees
-        30 B          1 node  /app/config
-         6 B          1 node  /app/blob
+  30 B  1 node  /app/config
+   6 B  1 node  /app/blob
 
 Largest nodes
-        30 B  /app/config
-         6 B  /app/blob
+  30 B  /app/config
+   6 B  /app/blob
 
 Most children
-           3  /app
-           2  /app/locks
+  3  /app
+  2  /app/locks
 ";
     assert_eq!(zk.ok("du -n 2 /app"), expected);
 
@@ -134,7 +134,7 @@ Most children
     }
     assert_has(
         &zk.ok("du -d 1 -n 1 /app"),
-        "85%  /app/config (data)\n        114%  /app/locks (list of children)\n",
+        "85%  /app/config (data)\n  114%  /app/locks (list of children)\n",
     );
     let report = zk.json("du /app");
     assert_eq!(

@@ -1,7 +1,7 @@
 //! The export format.
 
-use znode_cli::transfer::{FormatError, Found, Reader, Record};
 use znode_client::{Acl, Data, Perms};
+use znode_transfer::{FormatError, Found, Reader, Record};
 
 use super::{assert_has, next_number, sandbox, snapshot};
 

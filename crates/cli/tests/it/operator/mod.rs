@@ -9,6 +9,8 @@ mod edit;
 mod explore;
 mod export;
 mod format;
+mod locations;
+mod outcomes;
 mod round_trip;
 mod watch;
 

@@ -101,7 +101,7 @@ async fn wait_ends_at_once_if_it_can_and_otherwise_times_out() {
         assert_eq!(zk.ok(line), "");
     }
     assert_eq!(zk.fails(1, "wait /b -t 0"), "Timed out waiting for /b to exist\n");
-    assert_has(&zk.fails(1, "wait /a --gone -t 0.05"), "to go");
+    assert_has(&zk.fails(1, "wait /a --gone -t 0.05s"), "to go");
     assert_has(&zk.fails(1, "wait /a --value read -t 50ms --json"), r#""error":"timed_out""#);
     zk.fails(2, "wait /a --gone --value x");
 }

@@ -18,8 +18,6 @@ fn set_acl_refuses_to_shut_the_caller_out() {
         (format!("digest:{carol}:a"), true),
         (format!("digest:{dan}:a"), true),
         (format!("digest:{carol}:cdrw"), false),
-        // A slip that is often made: the password where its hash belongs.
-        ("digest:carol:password:cdrwa".into(), false),
         ("ip:127.0.0.0/8:a".into(), knows_address),
         ("ip:10.0.0.0/8:a".into(), false),
     ];

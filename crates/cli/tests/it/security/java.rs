@@ -94,6 +94,35 @@ fn tls_comes_from_jvm_flags_and_plain_flags_win() {
 }
 
 #[test]
+fn kafkas_files_and_its_shells_arguments_work() {
+    require_version!(3, 5);
+    let own = format!(
+        "zookeeper.ssl.client.enable=true\nzookeeper.ssl.truststore.location={}\nzookeeper.ssl.keystore.location={}\n",
+        pki("ca.pem"),
+        pki("alice.pem")
+    );
+    let broker = "broker.id=1\nzookeeper.connect=elsewhere:2181\nzookeeper.set.acl=true\n\
+                  zookeeper.clientCnxnSocket=org.apache.zookeeper.ClientCnxnSocketNetty\n\
+                  zookeeper.ssl.enabled.protocols=TLSv1.2\nzookeeper.ssl.crl.enable=false\n\
+                  zookeeper.ssl.keystore.key.password=sesame\nzookeeper.connection.timeout.ms=18000\n\
+                  ssl.keystore.location=/absent\nssl.truststore.password=sesame\nssl.protocol=TLS\n\
+                  request.timeout.ms=30000\nsasl.enabled.mechanisms=PLAIN\n";
+    let zk =
+        Zk::at("nowhere:1").env("JVMFLAGS", "-Dzookeeper.sasl.superUser=a -Dzookeeper.ssl.quorum.crl=true");
+    let port = super::SECURE.server.secure_addr().port();
+    for text in [own.clone(), own.clone() + broker] {
+        zk.file("kafka.properties", text);
+        let flags = format!("127.0.0.1:{port} -zk-tls-config-file kafka.properties");
+        assert_eq!(identities(&zk, &flags), ["x509:CN=alice"]);
+        assert!(zk.ok(&format!("{flags} ls /")).contains("zookeeper"));
+    }
+    let by_name = format!("localhost:{port} -zk-tls-config-file kafka.properties ls /");
+    assert!(zk.fails(3, &by_name).contains("another host name"));
+    zk.file("kafka.properties", own + "zookeeper.ssl.endpoint.identification.algorithm=\n");
+    zk.ok(&by_name);
+}
+
+#[test]
 fn properties_that_cannot_be_honoured_are_errors() {
     let zk = with_jaas();
     let secure = |lines: &str| format!("zookeeper.client.secure=true\n{lines}\n");
@@ -112,13 +141,14 @@ fn properties_that_cannot_be_honoured_are_errors() {
         ),
         (secure("zookeeper.ssl.hostnameVerification=yes"), "must be true or false"),
         (secure("zookeeper.ssl.keyStore.pasword=sesame"), "Did you mean zookeeper.ssl.keyStore.password?"),
-        (secure("zookeeper.ssl.keyStore.alias=a"), "not a setting that zk can honour"),
         (secure("zookeeper.ssl.keyStore.password=sesame\\uZ"), "line 2: a \\u escape"),
         ("zookeeper.client.secure=true # on".into(), "must be true or false"),
         ("-Dzookeeper.client.secure=true".into(), "Did you mean zookeeper.client.secure?"),
         ("export zookeeper.client.secure=true".into(), "stands before a setting"),
-        ("zookeeper.ssl.client.enable=true".into(), "Did you mean zookeeper.client.secure?"),
-        ("ssl.trustStore.location=a".into(), "Did you mean zookeeper.ssl.trustStore.location?"),
+        ("zookeeper.ssl.enable=true".into(), "Did you mean zookeeper.client.secure?"),
+        ("client.secure=true".into(), "Did you mean zookeeper.client.secure?"),
+        ("zookeeper.ssl.client.enabled=true".into(), "Did you mean zookeeper.ssl.client.enable?"),
+        (secure("zookeeper.ssl.ocsp.enable=true"), "zookeeper.ssl.ocsp.enable cannot be honoured"),
         ("zookeeper.ssl.trustStore.location=a".into(), "needs zookeeper.client.secure=true"),
         (
             "java.security.auth.login.config=jaas.conf\nzookeeper.fips-mode=true".into(),
@@ -152,7 +182,7 @@ fn jaas_files_that_cannot_be_honoured_are_errors() {
         (client(&format!("{DIGEST} password=sesame;")), "a username and a password"),
         (client("com.example.Ldap required;"), "not com.example.Ldap"),
         (kerberos("principal=a"), "useKeyTab=true"),
-        (kerberos("useTicketCache=true useFirstPass=true"), "useFirstPass is not an option"),
+        (kerberos("useTicketCache=true useFirstPass=true principle=a"), "Did you mean principal?"),
     ] {
         zk.file("jaas.conf", text);
         refuses(&zk, "--jaas jaas.conf", cause);

@@ -6,7 +6,9 @@ mod kerberos;
 mod logins;
 mod profiles;
 mod prompts;
+mod secrets;
 mod stores;
+mod words;
 
 use std::fs;
 use std::path::Path;

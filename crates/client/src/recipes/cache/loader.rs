@@ -43,8 +43,7 @@ impl Loader {
             _ => Some(persist(&session, || session.watch_recursive(top)).await),
         };
         let stream = match stream.transpose() {
-            // A server with `WatchManagerOptimized` fails with an error of its own.
-            Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Server) => None,
+            Err(error) if error.kind() == ErrorKind::Unsupported => None,
             stream => stream?,
         };
         Follower::new(&self.shared, self.options.depth, &mut self.syncs, session, states, stream).run().await

@@ -28,7 +28,8 @@ impl Client {
     /// Visits `path` and all below it, in a defined [`Order`].
     ///
     /// A node that is gone by the time it is read is left out; only a missing `path` is an error. A
-    /// node that cannot be read yields its error in its place, and the walk goes on without its subtree.
+    /// node that cannot be read yields its error in its place, with its path and [position](crate::Error::position),
+    /// and the walk goes on without its subtree.
     /// After an error that is not [about one node](super::is_about_one_node) the walk ends.
     ///
     /// It reads up to 131,072 nodes at a time, in random order, which is what makes it safe to merge their requests.

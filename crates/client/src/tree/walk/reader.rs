@@ -12,7 +12,7 @@ use super::{Node, WalkOptions};
 use crate::tree::merged::{LIST_AHEAD, list_many};
 use crate::tree::sample::{Sampler, Want};
 use crate::tree::{TRIES, is_about_one_node, persist};
-use crate::{Client, Error, ErrorKind, Result, path};
+use crate::{Client, Error, ErrorKind, Position, Result, path};
 
 /// Roughly how many bytes of nodes are held ahead of their turn. A round gets half of what is free, which leaves room
 /// for the children of its nodes, and never less than the second figure.
@@ -87,14 +87,24 @@ impl Reader {
             }
             let is_gone = |error: &Error| error.kind() == ErrorKind::NoNode && node.depth > 0;
             let error = error.filter(|error| !is_about_one_node(error) || !(is_pruned || is_gone(error)));
+            let error = match error {
+                Some(error) if is_about_one_node(&error) => {
+                    let position = Position { depth: node.depth, is_last: node.is_last };
+                    // An invalid path to exclude is the one error that names another path.
+                    let path = error.path().unwrap_or(&node.path).to_owned();
+                    Some(error.with_path(path).with_position(position))
+                }
+                Some(error) => {
+                    self.unread.clear();
+                    self.finished.clear();
+                    Some(error)
+                }
+                None => None,
+            };
             if has_children {
                 self.pruned.insert(node.path);
             }
             if let Some(error) = error {
-                if !is_about_one_node(&error) {
-                    self.unread.clear();
-                    self.finished.clear();
-                }
                 return Some(Err(error));
             }
         }

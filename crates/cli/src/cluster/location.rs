@@ -1,0 +1,172 @@
+//! What users type for a subtree: a path, `zk://HOSTS/PATH`, `profile://NAME/PATH`, or a stored tree such as an export.
+
+use std::path::Path;
+
+use znode_client::{Client, path};
+use znode_transfer::source::{ExportFile, split_path};
+use znode_transfer::{Destination, Subtree};
+
+use super::{Target, parse_address};
+use crate::context::{Context, invalid_path, pinned};
+use crate::error::{Error, Result};
+
+/// Which files a word with no scheme can name. It is a node's path otherwise.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Files {
+    /// None: for a subtree that must be on a server.
+    None,
+    /// An export, or a pipe.
+    Exports,
+    /// Any file, also a missing one where the word can be no node: for a command that expects an export.
+    Any,
+}
+
+/// A subtree that the user named. Nothing has been connected or read yet.
+pub(crate) enum Location {
+    Live(Live),
+    Stored(Subtree),
+}
+
+/// A subtree on a server.
+pub(crate) struct Live {
+    pub path: String,
+    /// What goes before a path to name it again; empty in the cluster in use.
+    pub prefix: String,
+    /// `None` for the cluster in use.
+    other: Option<Target>,
+}
+
+impl Location {
+    pub fn parse(ctx: &Context, typed: &str, files: Files) -> Result<Location> {
+        let location = match typed.split_once("://") {
+            Some((scheme @ ("zk" | "profile"), rest)) => Location::Live(Live::named(ctx, scheme, rest)?),
+            _ => match stored(ctx, typed, files)? {
+                Some(tree) => Location::Stored(tree),
+                None => Location::Live(Live::here(ctx.path(typed)?)),
+            },
+        };
+        let path = match &location {
+            Location::Live(live) => &live.path,
+            Location::Stored(tree) => tree.path(),
+        };
+        path::validate(path).map_err(|why| invalid_path(typed, why))?;
+        Ok(location)
+    }
+
+    pub async fn open(self, ctx: &Context) -> Result<Subtree> {
+        match self {
+            Location::Live(live) => Ok(live.destination(&live.client(ctx).await?).into()),
+            Location::Stored(tree) => Ok(tree),
+        }
+    }
+
+    /// A word that can only be a stored tree, whether its file exists or not.
+    pub fn stored(ctx: &Context, typed: &str) -> Result<Subtree> {
+        stored(ctx, typed, Files::Any)?.map_or_else(|| export(ctx, typed, "/"), Ok)
+    }
+}
+
+/// The export in `file`, or for `-` on stdin.
+fn export(ctx: &Context, file: &str, path: &str) -> Result<Subtree> {
+    if file == "-" {
+        return Ok(
+            Subtree::new(ExportFile::from_reader("stdin", ctx.take_stdin()?), path).with_prefix("stdin:")
+        );
+    }
+    Ok(Subtree::export(file).at(path))
+}
+
+fn stored(ctx: &Context, typed: &str, files: Files) -> Result<Option<Subtree>> {
+    if let Some(tree) = Subtree::open(typed) {
+        return Ok(Some(tree));
+    }
+    let is_export = |name: &str| match Path::new(name).metadata() {
+        _ if files == Files::None => false,
+        _ if name == "-" => true,
+        Ok(found) if found.is_dir() => false,
+        Ok(_) if files == Files::Any => true,
+        Ok(found) if found.is_file() => ExportFile::recognizes(Path::new(name)) || ctx.path(typed).is_err(),
+        Ok(found) => is_pipe(&found),
+        Err(_) => false,
+    };
+    let (file, path) = if is_export(typed) { (typed, "/") } else { split_path(typed) };
+    let is_no_node =
+        files == Files::Any && !typed.starts_with('/') && !typed.contains("://") && ctx.path(typed).is_err();
+    (is_export(file) || is_no_node).then(|| export(ctx, file, path)).transpose()
+}
+
+fn is_pipe(found: &std::fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileTypeExt::is_fifo(&found.file_type());
+    #[cfg(not(unix))]
+    return !found.is_file();
+}
+
+impl Live {
+    /// A subtree that must be on a server.
+    pub fn parse(ctx: &Context, typed: &str) -> Result<Live> {
+        match Location::parse(ctx, typed, Files::None)? {
+            Location::Live(live) => Ok(live),
+            Location::Stored(_) => {
+                Err(Error::usage(format_args!("{typed} is a stored tree, and this needs a server")))
+            }
+        }
+    }
+
+    pub fn here(path: String) -> Live {
+        Live { path, prefix: String::new(), other: None }
+    }
+
+    fn named(ctx: &Context, scheme: &str, rest: &str) -> Result<Live> {
+        let (name, path) = rest.find('/').map_or((rest, "/"), |slash| rest.split_at(slash));
+        let other = match scheme {
+            "zk" if name.is_empty() && !rest.is_empty() => return Ok(Live::here(ctx.path(path)?)),
+            "zk" => ctx.clusters.target(parse_address(name)?),
+            _ => ctx.clusters.profile_target(name)?,
+        };
+        Ok(Live { path: path.into(), prefix: format!("{scheme}://{name}"), other: Some(other) })
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.other.is_none()
+    }
+
+    pub fn target(&self, ctx: &Context) -> Result<Target> {
+        self.other.clone().map_or_else(|| ctx.target(), Ok)
+    }
+
+    /// The session in use, or one on the other cluster that lasts for this command.
+    pub async fn client(&self, ctx: &Context) -> Result<Client> {
+        match &self.other {
+            None => ctx.client().await,
+            Some(_) => Ok(pinned(&self.lasting_client(ctx).await?)),
+        }
+    }
+
+    /// The same, for a command that goes on in a new session after an expiry.
+    pub async fn lasting_client(&self, ctx: &Context) -> Result<Client> {
+        match &self.other {
+            None => ctx.lasting_client().await,
+            Some(target) => ctx.extra_session(target, |builder| builder).await,
+        }
+    }
+
+    pub fn destination(&self, client: &Client) -> Destination {
+        Destination::new(client, &self.path).with_prefix(&self.prefix)
+    }
+}
+
+impl Context {
+    /// Opens any location, to read it.
+    pub async fn subtree(&self, typed: &str) -> Result<Subtree> {
+        Location::parse(self, typed, Files::Exports)?.open(self).await
+    }
+
+    /// Like [`subtree`](Self::subtree), where no location means the working node.
+    pub async fn subtree_or_cwd(&self, typed: Option<&str>) -> Result<Subtree> {
+        match typed {
+            Some(typed) => self.subtree(typed).await,
+            None => Location::Live(Live::here(self.path_or_cwd(None)?)).open(self).await,
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! `cd`
+
+use serde_json::json;
+
+use crate::commands::{Command, Effect};
+use crate::context::Context;
+use crate::error::{Error, Exit, Result};
+
+/// Change the working node, from which relative paths start
+#[derive(clap::Args)]
+pub(crate) struct Cd {
+    /// The node
+    #[arg(value_name = "PATH", default_value = "/")]
+    path: String,
+}
+
+impl Command for Cd {
+    const EXAMPLES: &[(&str, &str)] =
+        &[("cd /app", "Then get config reads /app/config"), ("cd ..", "Up a level")];
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
+    }
+
+    async fn run(self, ctx: &Context) -> Result<Exit> {
+        let path = ctx.path(&self.path)?;
+        match ctx.client().await?.exists(&path).await {
+            Ok(None) => return Err(Error::no_node(&path)),
+            // From 3.9 a stat takes the right to read, which is not needed to work below a node.
+            Err(error) if error.kind() != znode_client::ErrorKind::NoAuth => return Err(error.into()),
+            _ => {}
+        }
+        ctx.set_cwd(path.clone());
+        ctx.out.done(|| json!({ "path": path })).await?;
+        Ok(Exit::OK)
+    }
+}

@@ -1,0 +1,61 @@
+//! `cp`
+
+use znode_transfer::source::Reads;
+
+use crate::cluster::Live;
+use crate::commands::common::copy::CopyFlags;
+use crate::commands::{Command, Effect};
+use crate::context::Context;
+use crate::error::{Error, Exit, Result};
+
+/// Copy a node or a subtree, within a cluster or between two
+///
+/// The destination becomes the copy: nothing is put inside it under the source's name. Data, ACLs and
+/// sequence counters carry over. If it is interrupted, run it again to finish.
+#[derive(clap::Args)]
+pub(crate) struct Cp {
+    /// Copy all below it too
+    #[arg(short, short_alias = 'R', long)]
+    recursive: bool,
+    /// The source: a path, zk://HOSTS/PATH, profile://NAME/PATH or an export
+    #[arg(value_name = "PATH")]
+    source: String,
+    /// The destination, in any of those forms but an export
+    #[arg(value_name = "PATH")]
+    destination: String,
+    #[command(flatten)]
+    flags: CopyFlags,
+}
+
+impl Command for Cp {
+    const EXAMPLES: &[(&str, &str)] = &[
+        ("cp -r /app /app-old", "Copy a subtree"),
+        ("cp -r /app zk://new1:2181,new2:2181/app", "Copy it to another cluster"),
+        ("cp -r --mirror /app profile://standby/app", "Also overwrite and delete, until both are alike"),
+    ];
+
+    fn effect(&self) -> Effect {
+        self.flags.effect(&self.destination)
+    }
+
+    async fn run(self, ctx: &Context) -> Result<Exit> {
+        if self.flags.mirror && !self.recursive {
+            return Err(Error::usage("--mirror needs -r"));
+        }
+        let destination = Live::parse(ctx, &self.destination)?;
+        let source = ctx.subtree(&self.source).await?;
+        if !self.recursive && source.source().client().is_some() {
+            let stat = source.node(&Reads::new().stat()).await?.stat;
+            if stat.is_some_and(|stat| stat.num_children > 0) {
+                ctx.out.warn(format_args!(
+                    "The children of {} are copied only with -r",
+                    source.name(source.path())
+                ));
+            }
+        } else if !self.recursive {
+            ctx.out.warn("Without -r, only the top of a stored tree is copied");
+        }
+        self.flags.copy(ctx, &source, &destination, self.recursive).await?;
+        Ok(Exit::OK)
+    }
+}

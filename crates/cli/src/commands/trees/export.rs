@@ -1,0 +1,72 @@
+//! `export`
+
+use std::path::{Path, PathBuf};
+
+use indicatif::HumanBytes;
+use serde_json::json;
+
+use crate::commands::common::summary::{describe_left_out, warn_of_changes};
+use crate::commands::{Command, Effect};
+use crate::context::Context;
+use crate::error::{Exit, Result};
+use crate::ui::count;
+
+/// Save a subtree to a file, with its data, ACLs and sequence counters
+///
+/// Ephemeral nodes, quotas and /zookeeper are left out. An older file is replaced only by a complete export.
+#[derive(clap::Args)]
+pub(crate) struct Export {
+    /// Leave out the ACLs, which is several times faster. Importing then needs --acl
+    #[arg(long)]
+    no_acl: bool,
+    /// The top, here, on another cluster or in an export
+    #[arg(value_name = "PATH")]
+    path: String,
+    /// The file to write, with gzip if it ends in .gz, or - for stdout
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+}
+
+impl Command for Export {
+    const EXAMPLES: &[(&str, &str)] = &[
+        ("export /app app.jsonl", "Back up a subtree"),
+        ("export zk://zk1:2181,zk2:2181/ -", "Write all of another cluster to stdout"),
+    ];
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
+    }
+
+    async fn run(self, ctx: &Context) -> Result<Exit> {
+        let mut export = znode_transfer::Export::start(&ctx.subtree(&self.path).await?, !self.no_acl).await?;
+        let progress = ctx.out.progress("exporting", None);
+        let (file, summary) = if self.file == Path::new("-") {
+            while let Some(chunk) = export.next_chunk(&progress).await? {
+                ctx.out.bytes(&chunk).await?;
+            }
+            (None, export.summary())
+        } else {
+            export.save(&self.file, &progress).await?
+        };
+        drop(progress);
+        warn_of_changes(&ctx.out, summary.changed_meanwhile, "export");
+        let start = format!("Exported {} ({})", count(summary.nodes, "node"), HumanBytes(summary.bytes));
+        let mut end = describe_left_out(summary.left_out);
+        if summary.failed > 0 {
+            end += &format!(". It is incomplete: {} could not be read", count(summary.failed, "subtree"));
+        }
+        // A stream may be stdout by another name, where the summary would spoil the export.
+        let Some(file) = file.map(|file| file.display().to_string()) else {
+            ctx.out.flush().await?;
+            ctx.out.notice(start + &end);
+            return Ok(Exit::OK);
+        };
+        let json = || {
+            let mut object = json!(summary);
+            object["file"] = json!(file);
+            object
+        };
+        ctx.out.emit(json, |text| text.line(format_args!("{start} to {file}{end}"))).await?;
+        Ok(Exit::OK)
+    }
+}

@@ -1,0 +1,27 @@
+//! Commands on a subtree.
+
+mod cp;
+pub(super) mod deleteall;
+mod diff;
+mod du;
+mod export;
+mod find;
+mod get_all_children_number;
+mod grep;
+mod import;
+mod tree;
+
+use super::{Entry, entry};
+
+pub(super) static COMMANDS: &[Entry] = &[
+    entry::<deleteall::DeleteAll>("deleteall"),
+    entry::<get_all_children_number::GetAllChildrenNumber>("getAllChildrenNumber"),
+    entry::<tree::Tree>("tree"),
+    entry::<find::Find>("find"),
+    entry::<grep::Grep>("grep"),
+    entry::<du::Du>("du"),
+    entry::<export::Export>("export"),
+    entry::<import::Import>("import"),
+    entry::<cp::Cp>("cp"),
+    entry::<diff::Diff>("diff"),
+];

@@ -1,0 +1,37 @@
+//! A copy turns a comparison into a plan, which it keeps on disk, and writes only when the whole source has been
+//! read and found sound.
+
+mod access;
+mod apply;
+mod counter;
+mod options;
+mod overlap;
+mod plan;
+mod planner;
+mod spool;
+
+pub use self::access::has_login;
+pub use self::counter::Counters;
+pub(crate) use self::counter::of as counter_of;
+pub use self::options::{CopyOptions, Existing};
+pub use self::plan::{Change, CopySummary, Plan};
+pub use self::planner::Planner;
+use crate::{Destination, Error, Observer, Result, Subtree};
+
+/// Makes `to` a copy of `from`: its data, ACLs and sequence counters. It is [`Planner`] and [`Plan::apply`] in one.
+///
+/// It is not atomic: after an interruption, the same call does what is left. A node that fails goes to the observer
+/// and is counted, and the rest goes on. Nodes whose ACL shuts others out need a session with a login.
+pub async fn copy(
+    from: &Subtree,
+    to: &Destination,
+    options: &CopyOptions,
+    observer: &dyn Observer,
+) -> Result<CopySummary> {
+    let plan = Planner::start(from, to, options, observer).await?.finish().await?;
+    let uses_login = plan.needs_login() || plan.names_creator();
+    if !options.dry_run && uses_login && !has_login(&to.client).await? {
+        return Err(Error::NoLogin);
+    }
+    plan.apply(to, observer).await
+}

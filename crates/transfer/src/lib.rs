@@ -1,0 +1,34 @@
+#![doc = include_str!("../README.md")]
+
+mod copy;
+mod destination;
+mod diff;
+mod error;
+mod export;
+mod format;
+mod join;
+mod meanwhile;
+mod observer;
+mod record;
+mod records;
+pub mod source;
+#[cfg(test)]
+mod testing;
+
+pub use self::copy::{Change, CopyOptions, CopySummary, Counters, Existing, Plan, Planner, copy, has_login};
+pub use self::destination::Destination;
+pub use self::diff::{Comparison, DiffSummary, Difference};
+pub use self::error::{Error, Result};
+pub use self::export::{Export, ExportSummary};
+pub use self::format::{FormatError, Reader};
+pub use self::observer::{Cause, Failure, Observer};
+pub use self::record::{Found, Node, Record, check_acl, same_acl};
+pub use self::records::LeftOut;
+pub use self::source::{Source, Subtree};
+
+/// Runs blocking work on another thread, so that sessions stay alive meanwhile.
+async fn unblock<T: Send + 'static>(
+    work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
+) -> std::io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
