@@ -10,12 +10,12 @@ use znode_proto::records::AuthRequest;
 use znode_proto::{frame, jute};
 
 use crate::chroot::Chroot;
-use crate::client::Shared;
 use crate::inbox::Inbox;
 use crate::net::{Connector, Driver};
 use crate::sasl::Mechanism;
 use crate::session::{Config, Session};
-use crate::state::Board;
+use crate::shared::Shared;
+use crate::state::StateCell;
 use crate::{AclPolicy, Client, ConnectString, Error, ErrorKind, Host, Parents, Result, SessionTicket};
 
 /// The settings of a [`Client`].
@@ -235,13 +235,14 @@ impl Builder {
         let runtime = tokio::runtime::Handle::try_current()
             .map_err(|_| Error::new(ErrorKind::InvalidArgument, "connect must run inside a tokio runtime"))?;
         let now = crate::clock::now();
-        let board = Arc::new(Board::new(now));
+        let state_cell = Arc::new(StateCell::new(now));
         let (report, connected) = oneshot::channel();
         let hosts = target.hosts().to_vec();
-        let session = Session::new(self.config.clone(), hosts, board.clone(), report, fastrand::u64(..), now);
+        let session =
+            Session::new(self.config.clone(), hosts, state_cell.clone(), report, fastrand::u64(..), now);
         let shared = Arc::new(Shared {
             inbox: Inbox::new(self.max_queued_bytes),
-            board,
+            state_cell,
             runtime,
             max_request: self.config.max_request,
             watch_capacity: self.watch_capacity,

@@ -48,5 +48,5 @@ impl Chroot {
 
 #[cold]
 fn invalid(error: PathError) -> Fault {
-    Fault::unsent(ErrorKind::InvalidPath, error)
+    Fault::new(ErrorKind::InvalidPath, crate::Outcome::NotSent).caused_by(error)
 }

@@ -1,8 +1,10 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 
 /// A node's data. It dereferences to bytes.
 ///
@@ -122,7 +124,30 @@ macro_rules! bytes_like {
         }
     )*};
 }
-bytes_like!([u8], Vec<u8>, Bytes, Cow<'_, [u8]>, str, String);
+bytes_like!([u8], Vec<u8>, Bytes, BytesMut, Box<[u8]>, Cow<'_, [u8]>, str, String);
+
+impl ToData for Cow<'_, str> {
+    fn to_data(&self) -> Option<&[u8]> {
+        Some(self.as_bytes())
+    }
+}
+
+macro_rules! pointer_like {
+    ($($ty:ty),*) => {$(
+        impl<T: ToData + ?Sized> ToData for $ty {
+            fn to_data(&self) -> Option<&[u8]> {
+                (**self).to_data()
+            }
+        }
+    )*};
+}
+pointer_like!(&T, Arc<T>, Rc<T>);
+
+impl ToData for Box<str> {
+    fn to_data(&self) -> Option<&[u8]> {
+        Some(self.as_bytes())
+    }
+}
 
 impl<const N: usize> ToData for [u8; N] {
     fn to_data(&self) -> Option<&[u8]> {
@@ -139,11 +164,5 @@ impl ToData for Data {
 impl<T: ToData> ToData for Option<T> {
     fn to_data(&self) -> Option<&[u8]> {
         self.as_ref()?.to_data()
-    }
-}
-
-impl<T: ToData + ?Sized> ToData for &T {
-    fn to_data(&self) -> Option<&[u8]> {
-        (**self).to_data()
     }
 }

@@ -55,7 +55,7 @@ impl Inbox {
     /// Encodes a large body if the queue has room for it. The room is free again when the bytes are.
     pub fn encode_in_room(&self, body: &impl Encode, len: usize) -> Option<Bytes> {
         self.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(len)).ok()?;
-        Some(Bytes::from_owner(Occupant { bytes: encode(body, len), len, room: self.room.clone() }))
+        Some(Bytes::from_owner(ReservedBytes { bytes: encode(body, len), len, room: self.room.clone() }))
     }
 
     /// Swaps the queued commands into the empty `batch`. The next command wakes `waker`.
@@ -94,19 +94,19 @@ pub(crate) fn encode(body: &impl Encode, len: usize) -> Vec<u8> {
 }
 
 /// A large request's bytes, which give their room back when they are dropped.
-struct Occupant {
+struct ReservedBytes {
     bytes: Vec<u8>,
     len: usize,
     room: Arc<AtomicUsize>,
 }
 
-impl AsRef<[u8]> for Occupant {
+impl AsRef<[u8]> for ReservedBytes {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-impl Drop for Occupant {
+impl Drop for ReservedBytes {
     fn drop(&mut self) {
         self.room.fetch_add(self.len, Ordering::Relaxed);
     }

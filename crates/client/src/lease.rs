@@ -8,11 +8,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use crate::Result;
-use crate::client::Shared;
-use crate::session::Command;
-
-/// The share of the session timeout that is left when a lease ends.
-const MARGIN: u32 = 3;
+use crate::session::{Command, lease_margin};
+use crate::shared::Shared;
 
 /// Proof that a session, and so its ephemeral nodes, cannot have expired. Every lock's guard has one.
 ///
@@ -46,24 +43,23 @@ impl SessionLease {
     /// The least time from the last moment at which a lease is valid until the ensemble can expire the session:
     /// a third of the session timeout.
     pub fn margin(session_timeout: Duration) -> Duration {
-        // Rounded up, so that a share of it is not a nanosecond short of a round figure.
-        session_timeout.saturating_add(Duration::from_nanos((MARGIN - 1).into())) / MARGIN
+        lease_margin(session_timeout)
     }
 
     /// Whether the session is connected, and certain to live for the [`margin`](Self::margin) from now. It reads
     /// a clock that also counts the time for which the process was paused or the machine suspended.
     pub fn is_valid(&self) -> bool {
-        self.shared.board.has_lease(self.session_id, crate::clock::now())
+        self.shared.state_cell.has_lease(self.session_id, crate::clock::now())
     }
 
     /// Waits until it [is valid](Self::is_valid). Fails once the session is over.
     pub async fn valid(&self) -> Result<()> {
         loop {
-            let changed = self.shared.board.changed();
+            let changed = self.shared.state_cell.changed();
             if self.is_valid() {
                 return Ok(());
             }
-            if let Some(end) = self.shared.board.end_of(self.session_id) {
+            if let Some(end) = self.shared.state_cell.end_of(self.session_id) {
                 return Err(end.into());
             }
             changed.await;
@@ -73,10 +69,10 @@ impl SessionLease {
     /// Waits until it is not [valid](Self::is_valid). It may be again later. The clock is read each time that
     /// this is polled, as the session's task may not have run since a pause.
     pub async fn lapsed(&self) {
-        let mut changed = pin!(self.shared.board.changed());
+        let mut changed = pin!(self.shared.state_cell.changed());
         poll_fn(|cx| {
             while changed.as_mut().poll(cx).is_ready() {
-                changed.set(self.shared.board.changed());
+                changed.set(self.shared.state_cell.changed());
             }
             if self.is_valid() { Poll::Pending } else { Poll::Ready(()) }
         })

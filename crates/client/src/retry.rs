@@ -8,30 +8,51 @@ use crate::{Client, Error, ErrorKind, Outcome, Result};
 /// How often missing parents are made again. An empty container can be swept before it has its child.
 pub(crate) const SWEEPS: usize = 32;
 
-/// After which errors a call is made again, and how often in all.
-pub(crate) struct Policy {
-    pub is_transient: fn(&Error) -> bool,
-    pub tries: usize,
+/// How often a request of a tree operation is made before a lost connection ends the work.
+pub(crate) const TRIES: usize = 5;
+
+/// Makes a call that is safe to repeat until it has an answer, or its session is over.
+#[cfg(feature = "recipes")]
+pub(crate) fn retry<T, F>(client: &Client, call: impl FnMut() -> F) -> impl Future<Output = Result<T>>
+where
+    F: Future<Output = Result<T>>,
+{
+    retry_while(client, |error, _| error.is_transient(), call)
 }
 
-impl Policy {
-    /// Makes a call that is safe to repeat. If one try has an unknown outcome, so has the error in the end.
-    pub async fn run<T, F>(&self, client: &Client, mut call: impl FnMut() -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let (mut tries, mut earlier, mut backoff) = (1, Outcome::NotSent, Backoff::default());
-        loop {
-            let error = match call().await {
-                Ok(value) => return Ok(value),
-                Err(error) => keep_doubt(earlier, error),
-            };
-            if tries == self.tries || !(self.is_transient)(&error) {
-                return Err(error);
-            }
-            (tries, earlier) = (tries + 1, error.outcome());
-            backoff.wait(client).await;
+/// The same for work that a user waits for: a few times, and only if its connection is lost or the server is busy.
+pub(crate) fn retry_briefly<T, F>(client: &Client, call: impl FnMut() -> F) -> impl Future<Output = Result<T>>
+where
+    F: Future<Output = Result<T>>,
+{
+    retry_while(client, |error, tries| tries < TRIES && is_lost_or_busy(error), call)
+}
+
+pub(crate) fn is_lost_or_busy(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::ConnectionLoss | ErrorKind::Throttled)
+}
+
+/// The one retry loop. `goes_on` gets the error and the number of tries so far.
+async fn retry_while<T, F>(
+    client: &Client,
+    goes_on: fn(&Error, usize) -> bool,
+    mut call: impl FnMut() -> F,
+) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    let (mut tries, mut earlier, mut backoff) = (0, Outcome::NotSent, Backoff::default());
+    loop {
+        let error = match call().await {
+            Ok(value) => return Ok(value),
+            Err(error) => keep_doubt(earlier, error),
+        };
+        tries += 1;
+        if !goes_on(&error, tries) {
+            return Err(error);
         }
+        earlier = error.outcome();
+        backoff.wait(client).await;
     }
 }
 

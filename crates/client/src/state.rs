@@ -52,6 +52,20 @@ impl State {
     }
 }
 
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            State::Connected => "connected",
+            State::ReadOnly => "read-only",
+            State::Disconnected => "disconnected",
+            State::Expired { presumed: false } => "expired",
+            State::Expired { presumed: true } => "presumed expired",
+            State::AuthFailed => "authentication failed",
+            State::Closed => "closed",
+        })
+    }
+}
+
 /// A state, and the session that it is about.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 #[non_exhaustive]
@@ -60,6 +74,13 @@ pub struct Status {
     pub state: State,
     /// The session's id, as in [`Stat::ephemeral_owner`](crate::Stat::ephemeral_owner).
     pub session_id: i64,
+}
+
+/// As in `session 0x100000a2b3c0001: connected`.
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "session {:#x}: {}", self.session_id, self.state)
+    }
 }
 
 impl Status {
@@ -166,7 +187,7 @@ pub(crate) struct Published {
 }
 
 /// What the session and its handles tell each other outside the queue.
-pub(crate) struct Board {
+pub(crate) struct StateCell {
     published: Mutex<Published>,
     pub counters: Counters,
     pub last_zxid: AtomicI64,
@@ -178,7 +199,7 @@ pub(crate) struct Board {
     base: Instant,
 }
 
-impl Board {
+impl StateCell {
     pub fn new(now: Instant) -> Self {
         let published = Published {
             status: Status { state: State::Disconnected, session_id: 0 },
@@ -190,7 +211,7 @@ impl Board {
             end: None,
             streams: Vec::new(),
         };
-        Board {
+        StateCell {
             published: Mutex::new(published),
             counters: Counters::default(),
             last_zxid: AtomicI64::new(0),

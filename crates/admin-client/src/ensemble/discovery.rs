@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 
 use super::{
     Ensemble, MAX_MEMBERS,
-    member::{Identity, Node},
+    member::{Identity, KnownMember},
     survey::Answers,
 };
 use crate::{
@@ -22,7 +22,7 @@ const MAX_PACKETS_APART: u64 = 1_000_000;
 
 impl Ensemble {
     /// The ids and addresses of the members that `source` knows, and that were not listed.
-    pub(super) async fn unlisted(&self, source: &Node) -> Vec<(i64, Address)> {
+    pub(super) async fn unlisted(&self, source: &KnownMember) -> Vec<(i64, Address)> {
         let identity = source.identity().filter(|identity| identity.peers.len() > self.listed.len());
         let Some(identity) = identity.filter(|_| self.settings.discover) else { return Vec::new() };
         let mut named = self.named_in(&identity, source.address());
@@ -50,7 +50,7 @@ impl Ensemble {
     /// Whether two addresses lead to one server. By default a server tells no id, and ids repeat between
     /// ensembles. But it counts each `srvr` as a packet, so its count rises whichever way it is asked. The turns
     /// are uneven so that two servers whose counts keep pace do not pass.
-    pub(super) async fn share_a_count(&self, one: &Node, other: &Node) -> Result<bool> {
+    pub(super) async fn share_a_count(&self, one: &KnownMember, other: &KnownMember) -> Result<bool> {
         let mut last = None;
         for node in [one, other, other, other, one, one, one, other] {
             let count = Some(node.status(self).await?.received);
@@ -132,7 +132,7 @@ fn is_same_server(one: &Answers, earlier: &Answers) -> bool {
 }
 
 /// The member whose view of the configuration counts: the leader, else one that serves, else any.
-fn best_informed(members: &[Answers]) -> Option<(Arc<Node>, Identity)> {
+fn best_informed(members: &[Answers]) -> Option<(Arc<KnownMember>, Identity)> {
     let informed = members.iter().filter_map(|answers| {
         let identity = answers.node.identity().filter(|identity| !identity.peers.is_empty())?;
         let rank = answers.status.as_ref().map_or(2, |status| u8::from(status.role != Role::Leader));

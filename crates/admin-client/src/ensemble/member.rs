@@ -132,7 +132,7 @@ pub(super) struct Identity {
 
 /// A member's connections, and why some may be missing.
 #[derive(Debug)]
-pub(super) struct Listing {
+pub(super) struct ConnectionList {
     pub connections: Connections,
     pub gap: Option<Error>,
 }
@@ -145,7 +145,7 @@ fn one_port_only() -> Error {
 
 /// A member, and what has been learnt of it.
 #[derive(Debug)]
-pub(super) struct Node {
+pub(super) struct KnownMember {
     member: Member,
     /// For a discovered member, its id in the configuration that named it.
     pub named_as: Option<i64>,
@@ -164,7 +164,7 @@ fn fresh<T: Clone>(entry: Option<&(Instant, T)>) -> Option<T> {
     entry.filter(|(at, _)| at.elapsed() < MEMORY).map(|(_, value)| value.clone())
 }
 
-impl Node {
+impl KnownMember {
     pub fn new(member: Member, named_as: Option<i64>) -> Self {
         Self { member, named_as, learnt: Mutex::default() }
     }
@@ -219,16 +219,16 @@ impl Node {
         Ok(())
     }
 
-    pub async fn connections(&self, ensemble: &Ensemble, status: &Status) -> Result<Listing> {
+    pub async fn connections(&self, ensemble: &Ensemble, status: &Status) -> Result<ConnectionList> {
         let whole = |admin: AdminClient| async move {
-            Ok(Listing { connections: admin.connections().await?, gap: None })
+            Ok(ConnectionList { connections: admin.connections().await?, gap: None })
         };
         let by_word =
-            |text: &str| Ok(Listing { connections: parse::cons(text)?, gap: Some(one_port_only()) });
+            |text: &str| Ok(ConnectionList { connections: parse::cons(text)?, gap: Some(one_port_only()) });
         let listing = self.either(ensemble, "cons", by_word, whole).await?;
         // `srvr` counts the connections on both ports. The word's list also holds the word's own.
         if listing.gap.is_none() || listing.connections.iter().count() as i64 > status.connections {
-            return Ok(Listing { gap: None, ..listing });
+            return Ok(ConnectionList { gap: None, ..listing });
         }
         Ok(async { whole(self.admin(ensemble).await?).await }.await.unwrap_or(listing))
     }

@@ -23,7 +23,7 @@ pub use sample::{ConnectionLoad, Latency, MemberSample, Sample, Sampler};
 pub use session::{SessionLocation, SessionSearch};
 pub use verdict::{Reason, Verdict};
 
-use self::member::Node;
+use self::member::KnownMember;
 #[cfg(feature = "tls")]
 use crate::Tls;
 use crate::{Address, AdminClient, Error, Result};
@@ -49,9 +49,9 @@ pub const MAX_MEMBERS: usize = 255;
 #[derive(Debug)]
 #[must_use]
 pub struct Ensemble {
-    listed: Vec<Arc<Node>>,
+    listed: Vec<Arc<KnownMember>>,
     /// Kept between questions, as a member without a quorum no longer tells who the others are.
-    discovered: Mutex<Vec<Arc<Node>>>,
+    discovered: Mutex<Vec<Arc<KnownMember>>>,
     settings: Settings,
 }
 
@@ -78,7 +78,7 @@ impl Ensemble {
     /// An ensemble of these members. There must be from one to [`MAX_MEMBERS`].
     pub fn new(members: impl IntoIterator<Item = impl Into<Member>>) -> Result<Self> {
         let members = members.into_iter().take(MAX_MEMBERS + 1);
-        let listed: Vec<_> = members.map(|member| Arc::new(Node::new(member.into(), None))).collect();
+        let listed: Vec<_> = members.map(|member| Arc::new(KnownMember::new(member.into(), None))).collect();
         if listed.is_empty() || listed.len() > MAX_MEMBERS {
             return Err(Error::invalid(format!("an ensemble needs from 1 to {MAX_MEMBERS} members")));
         }

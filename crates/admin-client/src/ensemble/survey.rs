@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{
     Ensemble, MAX_MEMBERS, Member, Status,
     discovery::{self, may_be_one},
-    member::{Identity, Listing, Node},
+    member::{ConnectionList, Identity, KnownMember},
 };
 use crate::{
     Address, Error, Result, Zxid,
@@ -32,7 +32,7 @@ pub(super) struct Wants {
 /// One member's answers.
 #[derive(Debug)]
 pub(super) struct Answers {
-    pub node: Arc<Node>,
+    pub node: Arc<KnownMember>,
     pub status: Result<Status>,
     pub details: Details,
     /// Its zxid when it was asked again, after the leader had answered.
@@ -44,7 +44,7 @@ pub(super) struct Answers {
 /// What a serving member gave of the [`Wants`].
 #[derive(Debug, Default)]
 pub(super) struct Details {
-    pub connections: Option<Result<Listing>>,
+    pub connections: Option<Result<ConnectionList>>,
     pub digests: Option<Digests>,
     pub monitor: Option<Monitor>,
 }
@@ -103,7 +103,7 @@ impl Deadline {
 
 /// The outcome of one step with one member. A number is the member's place among those that were heard.
 enum Heard {
-    Status(Arc<Node>, Result<Status>),
+    Status(Arc<KnownMember>, Result<Status>),
     Unlisted(usize, Vec<(i64, Address)>),
     Details(usize, Details),
     LaterZxid(usize, Option<Zxid>),
@@ -123,13 +123,13 @@ impl Ensemble {
     }
 
     /// Where a member stands in the list. Discovered ones come last.
-    fn place(&self, node: &Arc<Node>) -> usize {
+    fn place(&self, node: &Arc<KnownMember>) -> usize {
         self.listed.iter().position(|listed| Arc::ptr_eq(listed, node)).unwrap_or(usize::MAX)
     }
 
     /// Starts each step as soon as it can be. One that waited for a hung port elsewhere would find the time
     /// used up, and a sound member would look down or behind.
-    async fn gather(&self, known: Vec<Arc<Node>>, wants: Wants, deadline: Deadline) -> Vec<Answers> {
+    async fn gather(&self, known: Vec<Arc<KnownMember>>, wants: Wants, deadline: Deadline) -> Vec<Answers> {
         let (mut identified, comparing) = (Vec::new(), Mutex::new(()));
         let mut asked: HashSet<_> = known.iter().map(|node| node.address().clone()).collect();
         let mut pending: FuturesUnordered<_> =
@@ -155,7 +155,7 @@ impl Ensemble {
                 Heard::Unlisted(n, unlisted) => {
                     for (id, address) in unlisted {
                         if asked.len() < MAX_MEMBERS && asked.insert(address.clone()) {
-                            let node = Arc::new(Node::new(Member::new(address), Some(id)));
+                            let node = Arc::new(KnownMember::new(Member::new(address), Some(id)));
                             pending.push(self.ask_status(node, deadline).boxed());
                         }
                     }
@@ -179,18 +179,23 @@ impl Ensemble {
         members
     }
 
-    async fn ask_status(&self, node: Arc<Node>, deadline: Deadline) -> Heard {
+    async fn ask_status(&self, node: Arc<KnownMember>, deadline: Deadline) -> Heard {
         let status =
             deadline.run(node.status(self)).await.map_err(|error| error.with_request(node.address()));
         Heard::Status(node, status)
     }
 
-    async fn ask_zxid(&self, n: usize, node: Arc<Node>, deadline: Deadline) -> Heard {
+    async fn ask_zxid(&self, n: usize, node: Arc<KnownMember>, deadline: Deadline) -> Heard {
         Heard::LaterZxid(n, deadline.run(node.status(self)).await.ok().map(|status| status.zxid))
     }
 
     /// Pairs take turns, as the questions to one would add to the counts of the next.
-    async fn ask_alias(&self, pair: [(usize, Arc<Node>); 2], turn: &Mutex<()>, deadline: Deadline) -> Heard {
+    async fn ask_alias(
+        &self,
+        pair: [(usize, Arc<KnownMember>); 2],
+        turn: &Mutex<()>,
+        deadline: Deadline,
+    ) -> Heard {
         let [(_, first), (n, second)] = pair;
         let is_alias = deadline.run(async {
             let _turn = turn.lock().await;
@@ -199,7 +204,7 @@ impl Ensemble {
         Heard::Alias(is_alias.await.unwrap_or(false).then_some(n))
     }
 
-    async fn ask_identity(&self, n: usize, node: Arc<Node>, role: Role, deadline: Deadline) -> Heard {
+    async fn ask_identity(&self, n: usize, node: Arc<KnownMember>, role: Role, deadline: Deadline) -> Heard {
         if role == Role::Standalone {
             return Heard::Unlisted(n, Vec::new());
         }
@@ -213,7 +218,7 @@ impl Ensemble {
     async fn ask_details(
         &self,
         n: usize,
-        node: Arc<Node>,
+        node: Arc<KnownMember>,
         status: Status,
         wants: Wants,
         deadline: Deadline,

@@ -108,12 +108,12 @@ type Result<T> = std::result::Result<T, Error>;
 
 /// The quota on `path` itself, if it has one.
 pub async fn get(client: &Client, path: &str) -> Result<Option<Quota>> {
-    Ok(Place::new(client, path)?.read().await?.map(|(quota, _)| quota))
+    Ok(QuotaNodes::new(client, path)?.read().await?.map(|(quota, _)| quota))
 }
 
 /// Every quota within the client's chroot, in the order of a walk. One that cannot be read gives its error.
 pub async fn list(client: &Client) -> Result<Vec<Result<Quota>>> {
-    let paths = Place::new(client, "/")?.quotas_within().await?;
+    let paths = QuotaNodes::new(client, "/")?.quotas_within().await?;
     let quotas = futures_util::stream::iter(paths).map(|path| async move { get(client, &path).await });
     Ok(quotas.buffered(IN_FLIGHT).filter_map(|quota| std::future::ready(quota.transpose())).collect().await)
 }
@@ -124,7 +124,7 @@ pub async fn list(client: &Client) -> Result<Vec<Result<Quota>>> {
 /// transaction. After a hard limit is set, the server is tried with a passing quota on a node that does not exist,
 /// to see whether it enforces those.
 pub async fn set(client: &Client, path: &str, limits: &[(Limit, u64)]) -> Result<Quota> {
-    let place = Place::new(client, path)?;
+    let place = QuotaNodes::new(client, path)?;
     if place.is_reserved() {
         return Err(Error::Reserved(path.to_owned()));
     }
@@ -160,14 +160,14 @@ pub async fn set(client: &Client, path: &str, limits: &[(Limit, u64)]) -> Result
 /// Unsets these limits on `path`, and returns what is left, or `None` if it has no quota. The server
 /// goes on counting the usage.
 pub async fn clear(client: &Client, path: &str, limits: &[Limit]) -> Result<Option<Quota>> {
-    let place = Place::new(client, path)?;
+    let place = QuotaNodes::new(client, path)?;
     let changes = Vec::from_iter(limits.iter().map(|limit| (*limit, None)));
     retry(|| place.change(&changes, false)).await
 }
 
 /// Removes the quota on `path`, and returns whether there was one.
 pub async fn remove(client: &Client, path: &str) -> Result<bool> {
-    let place = Place::new(client, path)?;
+    let place = QuotaNodes::new(client, path)?;
     let removed = retry(|| place.remove()).await?;
     // A node with one of those names belongs to the quota above it.
     for node in place.lineage().take_while(|node| ![LIMITS, STATS].contains(&path::name(node))) {
@@ -198,7 +198,7 @@ fn missing(path: &str) -> Error {
 }
 
 /// Where the quota of one node is kept.
-struct Place<'a> {
+struct QuotaNodes<'a> {
     client: &'a Client,
     /// The same session, with no chroot.
     server: Client,
@@ -207,10 +207,10 @@ struct Place<'a> {
     home: String,
 }
 
-impl<'a> Place<'a> {
+impl<'a> QuotaNodes<'a> {
     fn new(client: &'a Client, path: &'a str) -> Result<Self> {
         let home = path::under_root(ROOT, client.chroot(path)?.root());
-        Ok(Place { client, server: client.without_chroot(), path, home })
+        Ok(QuotaNodes { client, server: client.without_chroot(), path, home })
     }
 
     fn child(&self, name: &str) -> String {

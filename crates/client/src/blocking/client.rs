@@ -4,7 +4,7 @@ use std::time::Duration;
 use futures_util::stream;
 
 use super::{Iter, Watch, block_on};
-use crate::tree::{BulkOptions, Report, Walk, WalkOptions};
+use crate::tree::{BulkOptions, GetMany, Report, Walk, WalkOptions};
 use crate::{
     Acl, AclPolicy, Builder, Children, CreateOptions, Data, EnsembleConfig, Host, Identity, Op, OpResult,
     Parents, Read, ReadResult, Reconfig, Result, SessionLease, SessionTicket, Stat, State, StateStream,
@@ -86,7 +86,7 @@ impl Client {
     }
 
     /// Reads many nodes, with many in flight. It yields each path with its result, in order.
-    pub fn get_many<I>(&self, paths: I) -> impl Iterator<Item = (I::Item, Result<(Data, Stat)>)> + use<I>
+    pub fn get_many<I>(&self, paths: I) -> Iter<GetMany<I::IntoIter>>
     where
         I: IntoIterator<Item: AsRef<str>>,
     {

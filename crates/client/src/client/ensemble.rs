@@ -56,7 +56,7 @@ impl Client {
 
     /// The hosts that the client connects to.
     pub fn hosts(&self) -> Vec<Host> {
-        self.0.shared.board.read(|published| published.hosts.clone())
+        self.0.shared.state_cell.read(|published| published.hosts.clone())
     }
 
     /// Replaces the hosts with `host[:port],…`. The session and every handle's chroot stay.

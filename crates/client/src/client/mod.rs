@@ -11,34 +11,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
-
 use crate::chroot::Chroot;
-use crate::error::Fault;
-use crate::inbox::Inbox;
 use crate::session::Command;
-use crate::state::Board;
+use crate::shared::Shared;
 use crate::{Acl, AclPolicy, Builder, Error, Parents, Result};
-
-/// What the handles, the watchers and the session's task have in common.
-pub(crate) struct Shared {
-    pub inbox: Inbox,
-    pub board: Arc<Board>,
-    pub runtime: tokio::runtime::Handle,
-    pub max_request: usize,
-    pub watch_capacity: usize,
-    pub renews: bool,
-    pub merges_reads: bool,
-    /// Whether a close has been asked for. It waits until all receivers are gone.
-    pub closing: watch::Sender<bool>,
-}
-
-impl Shared {
-    /// Why the client is over.
-    pub fn end(&self) -> Fault {
-        self.board.end()
-    }
-}
 
 /// Closes the session when the last handle goes.
 struct Owner(Arc<Shared>);
@@ -190,7 +166,7 @@ impl Client {
 
     /// How many bytes of requests the link has shown that it carries in good time.
     pub(crate) fn send_window(&self) -> usize {
-        self.0.shared.board.send_window.load(std::sync::atomic::Ordering::Relaxed)
+        self.0.shared.state_cell.send_window.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// A handle that acts only in the current session, even if the client

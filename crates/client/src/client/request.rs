@@ -57,7 +57,7 @@ impl Client {
             return self.submit(op, body, Role::Plain, deadline, Command::Call);
         }
         let turn = self.submit(op, Bytes::new(), Role::Reserved, deadline, Command::Call)?;
-        let mut place = Place { turn, shared };
+        let mut place = Reservation { turn, shared };
         (&mut place.turn).await.unwrap_or_else(|_| Err(shared.end()))?;
         self.submit(op, inbox::encode(body, len).into(), Role::Plain, deadline, |call| {
             Command::Fill(Some(call))
@@ -112,12 +112,12 @@ fn too_large(size: usize, limit: usize) -> Fault {
 }
 
 /// A place in the queue. If its turn has come and nobody has seen that, dropping it gives the turn up.
-struct Place<'a> {
+struct Reservation<'a> {
     turn: oneshot::Receiver<Reply>,
     shared: &'a Shared,
 }
 
-impl Drop for Place<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         self.turn.close();
         if let Ok(Ok(_)) = self.turn.try_recv() {

@@ -26,7 +26,7 @@ impl Client {
 
     /// The state and the session id, taken together.
     pub fn status(&self) -> Status {
-        self.0.shared.board.status(crate::clock::now()).seen_from(self.0.pin)
+        self.0.shared.state_cell.status(crate::clock::now()).seen_from(self.0.pin)
     }
 
     /// Starts keeping proof that the current session lives, for work that rests on an ephemeral node.
@@ -45,7 +45,7 @@ impl Client {
     /// # }
     /// ```
     pub fn states(&self) -> StateStream {
-        self.0.shared.board.subscribe(self.0.pin)
+        self.0.shared.state_cell.subscribe(self.0.pin)
     }
 
     /// Waits until calls are being served, and returns that status. Fails if they never will be again.
@@ -65,7 +65,7 @@ impl Client {
                 return Ok(status);
             }
         }
-        let end = self.0.shared.board.read(|published| published.end.clone());
+        let end = self.0.shared.state_cell.read(|published| published.end.clone());
         Err(end.unwrap_or(Fault::new(ErrorKind::SessionExpired, Outcome::NotSent)).into())
     }
 
@@ -76,17 +76,17 @@ impl Client {
 
     /// The session timeout that the server granted.
     pub fn session_timeout(&self) -> Duration {
-        self.0.shared.board.read(|published| published.timeout)
+        self.0.shared.state_cell.read(|published| published.timeout)
     }
 
     /// What another process needs to [`resume`](crate::Builder::resume) the current session.
     pub fn session_ticket(&self) -> SessionTicket {
-        self.0.shared.board.ticket()
+        self.0.shared.state_cell.ticket()
     }
 
     /// Counts of what the client has done and holds.
     pub fn stats(&self) -> Stats {
-        self.0.shared.board.stats()
+        self.0.shared.state_cell.stats()
     }
 
     /// Adds an identity to the session, for all its handles and on every later connection.

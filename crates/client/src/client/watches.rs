@@ -9,8 +9,9 @@ use znode_proto::{AddWatchMode, OpCode};
 use super::Client;
 use super::nodes::{decode_children_with_stat, decode_data, decode_exists};
 use crate::error::Fault;
+use crate::event::EventQueue;
 use crate::session::{Reply, Role, Sink, Subscription, WatchKind};
-use crate::watch::{EventQueue, Registration};
+use crate::watch::WatchHandle;
 use crate::{Children, Data, ErrorCode, ErrorKind, Outcome, Result, Stat, Watch, WatchStream};
 
 impl Client {
@@ -108,11 +109,11 @@ impl Client {
         }
     }
 
-    fn registration(&self, op: OpCode, path: &str) -> Result<Registration, Fault> {
+    fn registration(&self, op: OpCode, path: &str) -> Result<WatchHandle, Fault> {
         let server_path = self.0.chroot.to_server(path)?;
         // No request that sets or removes a watch is longer than this one.
         self.checked_len(op, &AddWatchRequest { path: &server_path, mode: AddWatchMode::Persistent })?;
         let (shared, chroot_len) = (self.0.shared.clone(), self.0.chroot.prefix_len());
-        Ok(Registration { shared, server_path: server_path.into(), chroot_len })
+        Ok(WatchHandle { shared, server_path: server_path.into(), chroot_len })
     }
 }

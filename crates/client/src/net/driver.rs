@@ -15,10 +15,10 @@ use tokio::time::Sleep;
 
 use super::connector::{Connector, Socket, describe};
 use super::writable;
-use crate::client::Shared;
 use crate::error::{ErrorKind, Fault};
 use crate::sasl::{Exchange, Mechanism, SaslError};
 use crate::session::{Action, Command, Session};
+use crate::shared::Shared;
 use crate::{Host, State};
 
 /// Rounds of work before the task lets others run.

@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use super::LockOptions;
 use super::deadline::{up_to, within};
-use super::line::Ticket;
-use super::support::{
-    check_path, clean_up, fired, gone, in_session, list, make_parents, persist, remove, unless,
-};
+use super::support::{check_path, clean_up, fired, gone, in_session, list, make_parents, none_if, remove};
+use super::wait_queue::Ticket;
+use crate::retry::retry;
 use crate::tree::Needs;
 use crate::{Acl, Client, CreateOptions, Error, ErrorKind, EventType, Op, Parents, Result, path};
 
@@ -53,7 +52,7 @@ impl Barrier {
 
     /// Takes it down, unless it is down.
     pub async fn remove(&self) -> Result<()> {
-        unless(ErrorKind::NoNode, self.client.delete(&self.path).await).map(drop)
+        none_if(ErrorKind::NoNode, self.client.delete(&self.path).await).map(drop)
     }
 
     /// Whether it is up.
@@ -65,7 +64,7 @@ impl Barrier {
     pub async fn wait(&self) -> Result<()> {
         in_session(&self.client, |session| async move {
             // A server that lags must not let anyone through a barrier that is up already.
-            persist(&session, || session.sync(&self.path)).await?;
+            retry(&session, || session.sync(&self.path)).await?;
             gone(&session, &self.path).await
         })
         .await
@@ -137,13 +136,13 @@ impl DoubleBarrier {
         while !names.contains(READY) {
             if names.len() >= self.members {
                 let create = CreateOptions::persistent().acl_of(&self.options.create);
-                unless(
+                none_if(
                     ErrorKind::NodeExists,
-                    persist(&session, || session.create_with(&ready, "", &create)).await,
+                    retry(&session, || session.create_with(&ready, "", &create)).await,
                 )?;
                 break;
             }
-            let (stat, watch) = persist(&session, || session.exists_and_watch(&ready)).await?;
+            let (stat, watch) = retry(&session, || session.exists_and_watch(&ready)).await?;
             if stat.is_some() || fired(watch).await? == Some(EventType::Created) {
                 break;
             }
@@ -163,12 +162,11 @@ async fn close_if_empty(session: &Client, parent: &str) -> Result<()> {
     let (ready, probe) = (path::join(parent, READY), path::join(parent, "closing-"));
     let (mut marked, mut tried) = (None, None);
     loop {
-        let listed =
-            unless(ErrorKind::NoNode, persist(session, || session.children_with_stat(parent)).await)?;
+        let listed = none_if(ErrorKind::NoNode, retry(session, || session.children_with_stat(parent)).await)?;
         let Some((_, stat)) = listed.filter(|(names, _)| names.iter().eq([READY])) else { return Ok(()) };
         // Each step's failure shows in the next listing.
         if marked.replace(stat.pzxid) != Some(stat.pzxid) {
-            _ = persist(session, || session.set_if(&ready, "", 0)).await;
+            _ = retry(session, || session.set_if(&ready, "", 0)).await;
         } else if tried.replace(stat.pzxid) != Some(stat.pzxid) {
             // `cversion` counts creations and deletions, and one child is left.
             let made = (stat.cversion as u32).div_ceil(2);
@@ -177,7 +175,7 @@ async fn close_if_empty(session: &Client, parent: &str) -> Result<()> {
                 Op::delete(format!("{probe}{made:010}")),
                 Op::delete_if(&ready, 1),
             ];
-            if persist(session, || session.multi(&ops)).await.is_ok() {
+            if retry(session, || session.multi(&ops)).await.is_ok() {
                 return Ok(());
             }
         } else {

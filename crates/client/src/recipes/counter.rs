@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::support::unless;
+use super::support::none_if;
 use super::update::update_with;
 use crate::{Acl, Client, CreateOptions, Data, Error, ErrorKind, Result};
 
@@ -59,7 +59,7 @@ impl Counter {
 
     /// The value.
     pub async fn get(&self) -> Result<i64> {
-        let read = unless(ErrorKind::NoNode, self.client.get(&self.path).await)?;
+        let read = none_if(ErrorKind::NoNode, self.client.get(&self.path).await)?;
         self.decode(read.as_ref().map(|(data, _)| data))
     }
 

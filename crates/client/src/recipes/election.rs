@@ -6,9 +6,10 @@ use std::time::Duration;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 
-use super::line::{Acquire, Claim, Line};
-use super::support::{can_renew, children, fired, in_session, list, list_and_watch, persist, unless};
+use super::support::{can_renew, children, fired, in_session, list, list_and_watch, none_if};
+use super::wait_queue::{Acquire, Claim, WaitQueue};
 use super::{Contender, Guard, LockOptions};
+use crate::retry::retry;
 use crate::{Client, ErrorKind, Result, ToData, Watch};
 
 /// An election in which the longest-standing candidate leads. It is Curator's `LeaderLatch` or, with
@@ -34,42 +35,52 @@ use crate::{Client, ErrorKind, Result, ToData, Watch};
 /// # }
 /// ```
 #[derive(Clone, Debug)]
-pub struct Election(Line);
+pub struct Election(WaitQueue);
 
 impl Election {
     /// The election at `path`, which is made when it is needed.
     pub fn new(client: &Client, path: impl Into<String>) -> Self {
-        Election(Line::new(client, path.into(), Claim::Latch))
+        Election(WaitQueue::new(client, path.into(), Claim::Latch))
     }
 
     /// The same in the layout of Curator's `LeaderSelector`, which is that of a mutex.
     pub fn selector(client: &Client, path: impl Into<String>) -> Self {
-        Election(Line::new(client, path.into(), Claim::Mutex))
+        Election(WaitQueue::new(client, path.into(), Claim::Mutex))
     }
 
     /// Sets the names and ACL of its nodes. Their data is the candidate's id.
     #[must_use]
     pub fn with_options(self, options: LockOptions) -> Self {
-        Election(Line { options, ..self.0 })
+        Election(WaitQueue { options, ..self.0 })
     }
 
-    fn candidate(&self, id: impl ToData) -> Line {
-        Line { options: self.0.options.clone().data(id), ..self.0.clone() }
+    fn candidate(&self, id: impl ToData) -> WaitQueue {
+        WaitQueue { options: self.0.options.clone().data(id), ..self.0.clone() }
     }
 
     /// Stands under this id, and waits to lead. Releasing the guard resigns.
-    pub async fn campaign(&self, id: impl ToData) -> Result<Guard> {
-        self.candidate(id).acquire().await
+    pub fn campaign<I: ToData>(&self, id: I) -> impl Future<Output = Result<Guard>> + Send + use<I> {
+        let queue = self.candidate(id);
+        async move { queue.acquire().await }
     }
 
     /// Leads if there is no other candidate.
-    pub async fn try_campaign(&self, id: impl ToData) -> Result<Option<Guard>> {
-        self.candidate(id).try_acquire().await
+    pub fn try_campaign<I: ToData>(
+        &self,
+        id: I,
+    ) -> impl Future<Output = Result<Option<Guard>>> + Send + use<I> {
+        let queue = self.candidate(id);
+        async move { queue.try_acquire().await }
     }
 
     /// Stands for at most this long.
-    pub async fn campaign_timeout(&self, id: impl ToData, timeout: Duration) -> Result<Option<Guard>> {
-        self.candidate(id).acquire_timeout(timeout).await
+    pub fn campaign_timeout<I: ToData>(
+        &self,
+        id: I,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Option<Guard>>> + Send + use<I> {
+        let queue = self.candidate(id);
+        async move { queue.acquire_timeout(timeout).await }
     }
 
     /// The leader, and then the other candidates in the order of succession.
@@ -79,11 +90,11 @@ impl Election {
 
     /// Who leads, as far as the connected server knows.
     pub async fn leader(&self) -> Result<Option<Contender>> {
-        let Line { client, path, .. } = &self.0;
+        let WaitQueue { client, path, .. } = &self.0;
         loop {
             let names = children(client, path).await?;
             let Some(first) = self.0.in_order(&names)?.into_iter().next() else { return Ok(None) };
-            if let Some((data, stat)) = unless(ErrorKind::NoNode, client.get(&first).await)? {
+            if let Some((data, stat)) = none_if(ErrorKind::NoNode, client.get(&first).await)? {
                 return Ok(Some(Contender::new(first, &data, &stat)));
             }
         }
@@ -100,7 +111,7 @@ impl Election {
 }
 
 struct Observer {
-    line: Line,
+    line: WaitQueue,
     last: Option<Option<Contender>>,
     watch: Option<Watch>,
 }
@@ -125,11 +136,11 @@ impl Observer {
 }
 
 /// While there is a leader only its node is watched, so other candidates come and go unheard.
-async fn read(line: &Line, session: Client) -> Result<(Option<Contender>, Watch)> {
+async fn read(line: &WaitQueue, session: Client) -> Result<(Option<Contender>, Watch)> {
     loop {
         if let Some(first) = line.in_order(&list(&session, &line.path).await?)?.into_iter().next() {
-            let read = persist(&session, || session.get_and_watch(&first)).await;
-            if let Some((data, stat, watch)) = unless(ErrorKind::NoNode, read)? {
+            let read = retry(&session, || session.get_and_watch(&first)).await;
+            if let Some((data, stat, watch)) = none_if(ErrorKind::NoNode, read)? {
                 return Ok((Some(Contender::new(first, &data, &stat)), watch));
             }
         } else {

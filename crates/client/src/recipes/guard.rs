@@ -8,8 +8,9 @@ use tokio::sync::watch;
 use znode_proto::OpCode;
 
 use super::deadline::in_time;
-use super::line::Ticket;
-use super::support::{gone, persist, race};
+use super::support::{gone, race};
+use super::wait_queue::Ticket;
+use crate::retry::retry;
 use crate::task::Task;
 use crate::{
     Client, Error, ErrorKind, Op, OpResult, Outcome, Result, SessionLease, Stat, State, ToData, path,
@@ -28,6 +29,16 @@ pub enum LockState {
     InDoubt,
     /// The session is over, or the node was deleted. This is final.
     Lost,
+}
+
+impl std::fmt::Display for LockState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            LockState::Held => "held",
+            LockState::InDoubt => "in doubt",
+            LockState::Lost => "lost",
+        })
+    }
 }
 
 /// A held lock, lease or leadership. Dropping it releases that in the background.
@@ -206,7 +217,7 @@ async fn follow_session(session: &Client, node: &str, report: &watch::Sender<Loc
         if status.state != State::Connected {
             report.send_replace(LockState::InDoubt);
         } else if *report.borrow() == LockState::InDoubt {
-            if persist(session, || session.exists(node)).await?.is_none() {
+            if retry(session, || session.exists(node)).await?.is_none() {
                 break;
             }
             report.send_replace(LockState::Held);

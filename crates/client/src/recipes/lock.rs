@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::deadline::in_time;
-use super::line::{Acquire, Claim, Line, Marker, Ticket};
+use super::wait_queue::{Acquire, Claim, Marker, Ticket, WaitQueue};
 use super::{Contender, Guard, LockOptions};
 use crate::{Client, Error, ErrorKind, Result, path};
 
 /// A lock that one party holds at a time, in the order of asking. It is Curator's `InterProcessMutex`.
 ///
 /// Each call contends by itself, so it also excludes other tasks of this process, and is not re-entrant.
+/// The futures of all locks borrow nothing, so they can be spawned.
 /// A contender in a layout that would not wait for ours is an error of the kind
 /// [`InvalidData`](ErrorKind::InvalidData): see [`Naming`](super::Naming). Other children are ignored.
 ///
@@ -23,34 +24,40 @@ use crate::{Client, Error, ErrorKind, Result, path};
 /// # }
 /// ```
 #[derive(Clone, Debug)]
-pub struct Mutex(Line);
+pub struct Mutex(WaitQueue);
 
 impl Mutex {
     /// The lock at `path`, which is made when it is needed.
     pub fn new(client: &Client, path: impl Into<String>) -> Self {
-        Mutex(Line::new(client, path.into(), Claim::Mutex))
+        Mutex(WaitQueue::new(client, path.into(), Claim::Mutex))
     }
 
     /// Sets the names, data and ACL of its nodes.
     #[must_use]
     pub fn with_options(self, options: LockOptions) -> Self {
-        Mutex(Line { options, ..self.0 })
+        Mutex(WaitQueue { options, ..self.0 })
     }
 
     /// Waits for the lock.
-    pub async fn lock(&self) -> Result<Guard> {
-        self.0.acquire().await
+    pub fn lock(&self) -> impl Future<Output = Result<Guard>> + Send + use<> {
+        let queue = self.0.clone();
+        async move { queue.acquire().await }
     }
 
     /// Takes the lock if nobody holds it or waits for it. It waits only for the server.
-    pub async fn try_lock(&self) -> Result<Option<Guard>> {
-        self.0.try_acquire().await
+    pub fn try_lock(&self) -> impl Future<Output = Result<Option<Guard>>> + Send + use<> {
+        let queue = self.0.clone();
+        async move { queue.try_acquire().await }
     }
 
     /// Waits for the lock, and for the server, for at most this long. Zero is
     /// [`try_lock`](Self::try_lock), but for giving `None` at once if no server is connected.
-    pub async fn lock_timeout(&self, timeout: Duration) -> Result<Option<Guard>> {
-        self.0.acquire_timeout(timeout).await
+    pub fn lock_timeout(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Option<Guard>>> + Send + use<> {
+        let queue = self.0.clone();
+        async move { queue.acquire_timeout(timeout).await }
     }
 
     /// The holder, and then those who wait, in order.
@@ -73,51 +80,66 @@ impl Mutex {
 /// ```
 #[derive(Clone, Debug)]
 pub struct RwLock {
-    read: Line,
-    write: Line,
+    read: WaitQueue,
+    write: WaitQueue,
 }
 
 impl RwLock {
     /// The lock at `path`, which is made when it is needed.
     pub fn new(client: &Client, path: impl Into<String>) -> Self {
-        let read = Line::new(client, path.into(), Claim::Read);
-        RwLock { write: Line { claim: Claim::Write, ..read.clone() }, read }
+        let read = WaitQueue::new(client, path.into(), Claim::Read);
+        RwLock { write: WaitQueue { claim: Claim::Write, ..read.clone() }, read }
     }
 
     /// Sets the names, data and ACL of its nodes.
     #[must_use]
     pub fn with_options(self, options: LockOptions) -> Self {
-        RwLock { read: Line { options: options.clone(), ..self.read }, write: Line { options, ..self.write } }
+        RwLock {
+            read: WaitQueue { options: options.clone(), ..self.read },
+            write: WaitQueue { options, ..self.write },
+        }
     }
 
     /// Waits until no writer is ahead.
-    pub async fn read(&self) -> Result<Guard> {
-        self.read.acquire().await
+    pub fn read(&self) -> impl Future<Output = Result<Guard>> + Send + use<> {
+        let queue = self.read.clone();
+        async move { queue.acquire().await }
     }
 
     /// Takes a read lock if no writer holds or waits.
-    pub async fn try_read(&self) -> Result<Option<Guard>> {
-        self.read.try_acquire().await
+    pub fn try_read(&self) -> impl Future<Output = Result<Option<Guard>>> + Send + use<> {
+        let queue = self.read.clone();
+        async move { queue.try_acquire().await }
     }
 
     /// Waits for a read lock for at most this long.
-    pub async fn read_timeout(&self, timeout: Duration) -> Result<Option<Guard>> {
-        self.read.acquire_timeout(timeout).await
+    pub fn read_timeout(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Option<Guard>>> + Send + use<> {
+        let queue = self.read.clone();
+        async move { queue.acquire_timeout(timeout).await }
     }
 
     /// Waits until nobody is ahead.
-    pub async fn write(&self) -> Result<Guard> {
-        self.write.acquire().await
+    pub fn write(&self) -> impl Future<Output = Result<Guard>> + Send + use<> {
+        let queue = self.write.clone();
+        async move { queue.acquire().await }
     }
 
     /// Takes the write lock if nobody holds or waits.
-    pub async fn try_write(&self) -> Result<Option<Guard>> {
-        self.write.try_acquire().await
+    pub fn try_write(&self) -> impl Future<Output = Result<Option<Guard>>> + Send + use<> {
+        let queue = self.write.clone();
+        async move { queue.try_acquire().await }
     }
 
     /// Waits for the write lock for at most this long.
-    pub async fn write_timeout(&self, timeout: Duration) -> Result<Option<Guard>> {
-        self.write.acquire_timeout(timeout).await
+    pub fn write_timeout(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Option<Guard>>> + Send + use<> {
+        let queue = self.write.clone();
+        async move { queue.acquire_timeout(timeout).await }
     }
 
     /// Turns this lock's write guard into a read guard with the same token. No writer gets in between.
@@ -127,7 +149,7 @@ impl RwLock {
     }
 
     async fn replace(&self, writer: Guard) -> Result<Guard> {
-        let Line { client, path: parent, options, .. } = &self.read;
+        let WaitQueue { client, path: parent, options, .. } = &self.read;
         let old = &writer.ticket;
         let number = match Marker::parse(old.name()) {
             Some((marker, number))

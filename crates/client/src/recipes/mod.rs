@@ -32,13 +32,13 @@ mod discovery;
 mod election;
 mod group;
 mod guard;
-mod line;
 mod lock;
 mod queue;
 mod registration;
 mod semaphore;
 mod support;
 mod update;
+mod wait_queue;
 
 pub use self::barrier::{Barrier, DoubleBarrier, Entered};
 pub use self::cache::{Cache, CacheEvent, CacheEvents, CacheOptions, CachedNode};
@@ -47,9 +47,9 @@ pub use self::discovery::{Discovery, Instance, RegisteredInstance, Service, Serv
 pub use self::election::{Election, Leaders};
 pub use self::group::Group;
 pub use self::guard::{Guard, LockState};
-pub use self::line::{Contender, LockOptions, Naming};
 pub use self::lock::{Mutex, RwLock};
 pub use self::queue::Queue;
 pub use self::registration::{Registration, RegistrationOptions};
 pub use self::semaphore::Semaphore;
 pub use self::update::update;
+pub use self::wait_queue::{Contender, LockOptions, Naming};

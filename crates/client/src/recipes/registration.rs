@@ -8,10 +8,10 @@ use tokio::sync::{oneshot, watch};
 use super::Cache;
 use super::deadline::in_time;
 use super::support::{
-    can_renew, check_path, find, fired, in_session, is_session_over, is_transient, make_parents, persist,
-    protected, race, session_of, stopped, unless,
+    can_renew, check_path, find, fired, in_session, is_session_over, make_parents, none_if, protected, race,
+    session_of, stopped,
 };
-use crate::retry::{Backoff, with_parents};
+use crate::retry::{Backoff, retry, with_parents};
 use crate::tree::Needs;
 use crate::{
     Acl, Client, CreateOptions, Data, Error, ErrorKind, Op, Outcome, Parents, Result, State, ToData,
@@ -276,7 +276,7 @@ impl Keeper {
             let error = match session_of(&self.client).await {
                 Ok(session) => loop {
                     let Err(error) = self.keep_in(&session).await;
-                    if !is_transient(&error) {
+                    if !error.is_transient() {
                         break error;
                     }
                     backoff.wait(&session).await;
@@ -307,10 +307,10 @@ impl Keeper {
                 };
                 self.naming = Name::Known;
             }
-            let read = unless(ErrorKind::NoNode, session.get_and_watch(&self.node).await)?;
+            let read = none_if(ErrorKind::NoNode, session.get_and_watch(&self.node).await)?;
             let Some((found, stat, changed)) = read else {
                 self.progress.send_replace(Progress::default());
-                unless(ErrorKind::NodeExists, self.create(session, &data, self.options.create()).await)?;
+                none_if(ErrorKind::NodeExists, self.create(session, &data, self.options.create()).await)?;
                 written = None;
                 continue;
             };
@@ -319,8 +319,8 @@ impl Keeper {
                 if written != Some(turn) && found != data {
                     let set =
                         claiming(&mut self.may_own, session.set_if(&self.node, &data, stat.version)).await;
-                    let set = unless(ErrorKind::BadVersion, set);
-                    if unless(ErrorKind::NoNode, set)?.flatten().is_none() {
+                    let set = none_if(ErrorKind::BadVersion, set);
+                    if none_if(ErrorKind::NoNode, set)?.flatten().is_none() {
                         continue;
                     }
                 }
@@ -359,12 +359,12 @@ impl Keeper {
             _ => vec![self.node.clone()],
         };
         for node in &nodes {
-            persist(session, || async move {
+            retry(session, || async move {
                 if session.exists(node).await?.is_some_and(|stat| stat.ephemeral_owner == own) {
                     // A node that it may not write to is another party's.
                     let take_over = (!self.may_own).then(|| Op::set(node, ""));
                     let ops = Vec::from_iter(take_over.into_iter().chain([Op::delete(node)]));
-                    unless(ErrorKind::NoNode, session.multi(&ops).await)?;
+                    none_if(ErrorKind::NoNode, session.multi(&ops).await)?;
                 }
                 Ok(())
             })

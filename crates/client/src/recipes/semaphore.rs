@@ -3,9 +3,10 @@ use std::time::Duration;
 use futures_util::TryFutureExt;
 use futures_util::future::try_join;
 
-use super::line::{Acquire, Claim, LEASE_MARKER, LEASES, Line, Marker, Ticket, Wait, foreign};
-use super::support::{check_path, children, fired, list, list_and_watch, persist, protected, race, unless};
+use super::support::{check_path, children, fired, list, list_and_watch, none_if, protected, race};
+use super::wait_queue::{Acquire, Claim, LEASE_MARKER, LEASES, Marker, Ticket, Wait, WaitQueue, foreign};
 use super::{Contender, Guard, LockOptions, Naming};
+use crate::retry::retry;
 use crate::tree::Needs;
 use crate::{Children, Client, CreateOptions, Error, ErrorKind, Parents, Result, path};
 
@@ -26,14 +27,14 @@ pub struct Semaphore {
     path: String,
     max: usize,
     /// Only the first in this line takes a lease, and watches the others.
-    gate: Line,
+    gate: WaitQueue,
     leases: String,
 }
 
 impl Semaphore {
     /// The semaphore at `path`, with this many leases.
     pub fn new(client: &Client, path: impl Into<String>, leases: usize) -> Self {
-        let gate = Line::new(client, String::new(), Claim::Mutex);
+        let gate = WaitQueue::new(client, String::new(), Claim::Mutex);
         Semaphore { path: path.into(), max: leases, gate, leases: String::new() }
             .with_options(LockOptions::new())
     }
@@ -50,19 +51,25 @@ impl Semaphore {
     }
 
     /// Waits for a lease.
-    pub async fn acquire(&self) -> Result<Guard> {
-        Acquire::acquire(self).await
+    pub fn acquire(&self) -> impl Future<Output = Result<Guard>> + Send + use<> {
+        let own = self.clone();
+        async move { Acquire::acquire(&own).await }
     }
 
     /// Takes a lease unless all are taken. While one is free, it does wait for those who asked earlier
     /// to take theirs.
-    pub async fn try_acquire(&self) -> Result<Option<Guard>> {
-        Acquire::try_acquire(self).await
+    pub fn try_acquire(&self) -> impl Future<Output = Result<Option<Guard>>> + Send + use<> {
+        let own = self.clone();
+        async move { Acquire::try_acquire(&own).await }
     }
 
     /// Waits for a lease for at most this long.
-    pub async fn acquire_timeout(&self, timeout: Duration) -> Result<Option<Guard>> {
-        Acquire::acquire_timeout(self, timeout).await
+    pub fn acquire_timeout(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Option<Guard>>> + Send + use<> {
+        let own = self.clone();
+        async move { Acquire::acquire_timeout(&own, timeout).await }
     }
 
     /// Those who hold a lease, oldest first.
@@ -99,14 +106,14 @@ impl Semaphore {
     /// kazoo keeps the number of leases in the semaphore's node.
     async fn agree_on_max(&self, session: &Client) -> Result<()> {
         let max = self.max.to_string();
-        let Some((stored, _)) = unless(ErrorKind::NoNode, session.get(&self.path).await)? else {
+        let Some((stored, _)) = none_if(ErrorKind::NoNode, session.get(&self.path).await)? else {
             // It is the parent of the leases, and gets its ACL as one.
             let (lease, create) = (path::join(&self.path, "lease"), &self.gate.options.create);
             session.with_parents(Parents::Persistent).ensure_parents(&self.path, create).await?;
             let acl =
                 session.parent_acl(&self.path, session.acl_of_new(&lease, create), Needs::Delete).await?;
             let created = session.create_with(&self.path, &max, &CreateOptions::persistent().acl(acl)).await;
-            return match unless(ErrorKind::NodeExists, created)? {
+            return match none_if(ErrorKind::NodeExists, created)? {
                 Some(_) => Ok(()),
                 None => Box::pin(self.agree_on_max(session)).await,
             };
@@ -173,7 +180,7 @@ impl Acquire for Semaphore {
             return Err(Error::new(ErrorKind::InvalidArgument, why).with_path(&self.path));
         }
         if self.is_kazoos() {
-            persist(&session, || self.agree_on_max(&session)).await?;
+            retry(&session, || self.agree_on_max(&session)).await?;
         }
         let passage = async {
             let turn = self.gate.turn(&session, Wait::Yes);

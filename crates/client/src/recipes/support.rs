@@ -5,7 +5,7 @@ use std::pin::pin;
 use futures_util::FutureExt;
 use futures_util::future::{self, Either};
 
-use crate::retry::Policy;
+use crate::retry::retry;
 use crate::tree::Needs;
 use crate::{Children, Client, CreateOptions, Error, ErrorKind, EventType, Parents, Result, Watch, path};
 
@@ -28,23 +28,8 @@ pub(super) async fn race<T>(first: impl Future<Output = T>, second: impl Future<
     output
 }
 
-/// Whether the same call may succeed later in the same session.
-pub(super) fn is_transient(error: &Error) -> bool {
-    use ErrorKind::{ConnectionLoss, ReadOnly, Throttled, Timeout};
-    matches!(error.kind(), ConnectionLoss | ReadOnly | Throttled | Timeout)
-}
-
 pub(super) fn is_session_over(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::SessionExpired | ErrorKind::Closed | ErrorKind::AuthFailed)
-}
-
-/// Makes a call that is safe to repeat, until it is answered or the session is over.
-pub(super) fn persist<T, F>(client: &Client, call: impl FnMut() -> F) -> impl Future<Output = Result<T>>
-where
-    F: Future<Output = Result<T>>,
-{
-    const POLICY: &Policy = &Policy { is_transient, tries: usize::MAX };
-    POLICY.run(client, call)
 }
 
 /// A handle to the current session alone, with no deadline on its calls.
@@ -72,7 +57,7 @@ where
 }
 
 /// Turns one kind of error into `None`.
-pub(super) fn unless<T>(kind: ErrorKind, result: Result<T>) -> Result<Option<T>> {
+pub(super) fn none_if<T>(kind: ErrorKind, result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind() == kind => Ok(None),
         result => result.map(Some),
@@ -81,22 +66,22 @@ pub(super) fn unless<T>(kind: ErrorKind, result: Result<T>) -> Result<Option<T>>
 
 /// A missing node has no children.
 pub(super) async fn children(client: &Client, parent: &str) -> Result<Children> {
-    Ok(unless(ErrorKind::NoNode, client.children(parent).await)?.unwrap_or_default())
+    Ok(none_if(ErrorKind::NoNode, client.children(parent).await)?.unwrap_or_default())
 }
 
 /// Like [`children`], until it is answered.
 pub(super) async fn list(client: &Client, parent: &str) -> Result<Children> {
-    persist(client, || children(client, parent)).await
+    retry(client, || children(client, parent)).await
 }
 
 /// Like [`list`], with a watch that also fires when a missing node appears.
 pub(super) async fn list_and_watch(client: &Client, parent: &str) -> Result<(Children, Watch)> {
     loop {
-        let listing = persist(client, || client.children_and_watch(parent)).await;
-        if let Some((names, _, watch)) = unless(ErrorKind::NoNode, listing)? {
+        let listing = retry(client, || client.children_and_watch(parent)).await;
+        if let Some((names, _, watch)) = none_if(ErrorKind::NoNode, listing)? {
             return Ok((names, watch));
         }
-        if let (None, watch) = persist(client, || client.exists_and_watch(parent)).await? {
+        if let (None, watch) = retry(client, || client.exists_and_watch(parent)).await? {
             return Ok((Children::new(), watch));
         }
     }
@@ -105,7 +90,7 @@ pub(super) async fn list_and_watch(client: &Client, parent: &str) -> Result<(Chi
 /// The paths of the nodes that a sequential create with this path can have made, oldest first.
 pub(super) async fn find(client: &Client, prefix: &str) -> Result<Vec<String>> {
     let (parent, start) = (path::parent(prefix).unwrap_or("/"), path::name(prefix));
-    persist(client, || client.sync(parent)).await?;
+    retry(client, || client.sync(parent)).await?;
     let mut names: Children = list(client, parent).await?.iter().filter(|n| n.starts_with(start)).collect();
     names.sort();
     Ok(names.iter().map(|name| path::join(parent, name)).collect())
@@ -113,15 +98,15 @@ pub(super) async fn find(client: &Client, prefix: &str) -> Result<Vec<String>> {
 
 /// Waits for a watch. `None` if the client could not keep it, which calls for a new read as well.
 pub(super) async fn fired(watch: Watch) -> Result<Option<EventType>> {
-    Ok(unless(ErrorKind::ConnectionLoss, watch.await)?.map(|event| event.kind()))
+    Ok(none_if(ErrorKind::ConnectionLoss, watch.await)?.map(|event| event.kind()))
 }
 
 /// Waits until a node is gone. Unlike `exists`, this read leaves no watch on a name that never returns.
 pub(super) async fn gone(client: &Client, node: &str) -> Result<()> {
     let mut created = None;
     loop {
-        let read = persist(client, || client.get_and_watch(node)).await;
-        let Some((_, stat, watch)) = unless(ErrorKind::NoNode, read)? else { return Ok(()) };
+        let read = retry(client, || client.get_and_watch(node)).await;
+        let Some((_, stat, watch)) = none_if(ErrorKind::NoNode, read)? else { return Ok(()) };
         // A node that went and came back during a disconnect is reported as changed.
         let is_another = *created.get_or_insert(stat.czxid) != stat.czxid;
         if is_another || fired(watch).await? == Some(EventType::Deleted) {
@@ -132,7 +117,7 @@ pub(super) async fn gone(client: &Client, node: &str) -> Result<()> {
 
 /// Deletes a node, if it is there.
 pub(super) async fn remove(client: &Client, node: &str) -> Result<()> {
-    unless(ErrorKind::NoNode, persist(client, || client.delete(node)).await).map(drop)
+    none_if(ErrorKind::NoNode, retry(client, || client.delete(node)).await).map(drop)
 }
 
 /// Makes the missing parents of a recipe's node: of the `usual` kind, unless the user has chosen.

@@ -1,4 +1,4 @@
-use super::support::unless;
+use super::support::none_if;
 use crate::retry::Backoff;
 use crate::{Client, CreateOptions, Data, ErrorKind, Result, ToData};
 
@@ -37,7 +37,7 @@ pub(super) async fn update_with<D: ToData>(
 ) -> Result<Option<Data>> {
     let mut backoff = Backoff::default();
     loop {
-        let old = unless(ErrorKind::NoNode, client.get(node).await)?;
+        let old = none_if(ErrorKind::NoNode, client.get(node).await)?;
         let Some(new) = change(old.as_ref().map(|(data, _)| data))?.map(Data::copy_of) else {
             return Ok(old.map(|(data, _)| data));
         };

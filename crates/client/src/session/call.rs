@@ -10,7 +10,7 @@ use znode_proto::records::{PathRecord, VersionRequest};
 use znode_proto::{ANY_VERSION, OpCode, jute};
 
 use super::lease::Reach;
-use super::merge::Ticket;
+use super::merge::MergeSlot;
 use super::registry::Subscription;
 use crate::Host;
 use crate::error::{Fault, Outcome};
@@ -66,7 +66,7 @@ pub(crate) struct Call {
     pub losses: u8,
     /// Whether its caller has said that the node is small.
     pub is_small: bool,
-    pub ticket: Ticket,
+    pub merge_slot: MergeSlot,
 }
 
 impl Call {
@@ -81,7 +81,7 @@ impl Call {
             pin: 0,
             losses: 0,
             is_small: false,
-            ticket: Ticket::default(),
+            merge_slot: MergeSlot::default(),
         }
     }
 

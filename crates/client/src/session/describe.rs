@@ -12,8 +12,8 @@ impl Session {
     /// are yet to be tried for the first time, those are the better use of the time.
     pub(super) fn should_ask_why(&self) -> bool {
         self.link.purpose != Purpose::ReadOnly
-            && (self.durable || self.last_zxid > 0 || self.abandoned.is_some())
-            && (self.dialer.failed_rounds() > 0 || self.first_connect.is_some())
+            && (self.grant.is_durable || self.grant.last_zxid > 0 || self.recovery.abandoned.is_some())
+            && (self.dialer.failed_rounds() > 0 || self.attempts.first_connect.is_some())
     }
 
     /// Why a server may hang up on a handshake.
@@ -32,11 +32,11 @@ impl Session {
         let text = String::from_utf8_lossy(self.link.input.pending());
         let field = |name| text.lines().find_map(|line| line.strip_prefix(name));
         let zxid = field("Zxid: 0x").and_then(|hex| i64::from_str_radix(hex, 16).ok());
-        let cause = if let Some(zxid) = zxid.filter(|zxid| *zxid < self.last_zxid) {
+        let cause = if let Some(zxid) = zxid.filter(|zxid| *zxid < self.grant.last_zxid) {
             format!(
                 "the server is behind this client: it is at zxid {zxid:#x}, and the client has seen {:#x}. \
                  Its data may have been wiped or restored",
-                self.last_zxid
+                self.grant.last_zxid
             )
         } else if field("Mode: ") == Some("read-only") {
             if self.config.allow_read_only {

@@ -48,20 +48,20 @@ impl Session {
         }
         if is_moving && self.pipeline.is_empty() {
             self.move_on(now);
-        } else if self.phase == Phase::Ready && self.queue.is_empty() && !self.link.alone {
+        } else if self.phase == Phase::Ready && self.queue.calls.is_empty() && !self.link.alone {
             self.finish_leaving(now);
         }
     }
 
     fn step(&mut self, now: Instant) -> Step {
         if self.phase == Phase::Ready
-            && !self.queue.front().is_some_and(Call::is_upkeep)
+            && !self.queue.calls.front().is_some_and(Call::is_upkeep)
             && self.leaving.is_none()
-            && let Some((op, body)) = self.registry.next_chore()
+            && let Some((op, body)) = self.registry.next_correction()
         {
-            self.queue.push_front(Call::new(op, body, Role::Internal));
+            self.queue.calls.push_front(Call::new(op, body, Role::Internal));
         }
-        let Some(call) = self.queue.front() else { return Step::Blocked };
+        let Some(call) = self.queue.calls.front() else { return Step::Blocked };
         if matches!(call.role, Role::Restore) {
             // Apache's client gives them all one reserved xid, which would not tell which one was refused.
             let xid = self.pipeline.next_xid();
@@ -71,7 +71,9 @@ impl Session {
             return Step::Blocked;
         }
         if let Some(fault) = self.obstacle(call, now) {
-            self.queue.pop_front().into_iter().for_each(|mut call| call.fail_queued(&fault));
+            if let Some(mut call) = self.queue.calls.pop_front() {
+                call.fail_queued(&fault);
+            }
             return Step::Taken;
         }
         if matches!(call.role, Role::Reserved) {
@@ -100,7 +102,7 @@ impl Session {
         let reads = self.pipeline.reads();
         reads < self.link.window.reads
             && self.pipeline.calls.len() < MAX_CALLS
-            && !(self.has_holders() && reads >= holders_reads(self.timeout))
+            && !(self.has_holders() && reads >= holders_reads(self.grant.timeout))
     }
 
     /// Why a call must not be sent.
@@ -116,7 +118,7 @@ impl Session {
     }
 
     fn grant_front(&mut self) -> Step {
-        let Some(call) = self.queue.front_mut() else { return Step::Blocked };
+        let Some(call) = self.queue.calls.front_mut() else { return Step::Blocked };
         if call.answer(Ok(Bytes::new())) {
             call.role = Role::Granted;
         }
@@ -125,21 +127,21 @@ impl Session {
 
     /// Sends the call at the front as a request of its own.
     fn send_front(&mut self, xid: i32, now: Instant) -> Step {
-        let Some(mut call) = self.queue.pop_front() else { return Step::Blocked };
+        let Some(mut call) = self.queue.calls.pop_front() else { return Step::Blocked };
         let (op, start) = (call.op, self.link.output.len());
         match &call.role {
             Role::Watching(subscription) => match self.registry.admit(subscription) {
                 Some(WatchRequest::Read(request)) => self.write(xid, op, &request, now),
                 Some(WatchRequest::Add(request)) => self.write(xid, op, &request, now),
                 None => {
-                    self.queue.push_front(call);
+                    self.queue.calls.push_front(call);
                     return Step::Blocked;
                 }
             },
             _ => self.write(xid, op, &Raw(&call.body), now),
         }
         if op.is_write() {
-            self.merger.writing(call.body.len());
+            self.link.merger.writing(call.body.len());
             // A write is never sent again, but the pipeline reads the path of a new ACL.
             if op != OpCode::SET_ACL {
                 call.body = Bytes::new();
@@ -151,7 +153,7 @@ impl Session {
     }
 
     pub(super) fn send_upkeep(&mut self, call: Call, now: Instant) {
-        self.queue.push_front(call);
+        self.queue.calls.push_front(call);
         let xid = self.pipeline.next_xid();
         self.send_front(xid, now);
     }
@@ -159,8 +161,8 @@ impl Session {
     fn launch(&mut self, xid: i32, op: OpCode, bytes: usize, calls: usize, now: Instant) {
         tracing::trace!(xid, %op, calls, bytes, "request");
         self.pipeline.push(xid, op, bytes, calls, now);
-        self.board.counters.requests.add(1);
-        self.board.counters.calls.add(calls);
+        self.state_cell.counters.requests.add(1);
+        self.state_cell.counters.calls.add(calls);
     }
 
     #[inline]
@@ -177,13 +179,13 @@ impl Session {
         let header_len = multi::END.encoded_len();
         let mut len = RequestHeader { xid: 0, op: OpCode::MULTI_READ }.encoded_len() + header_len;
         let mut count = 0;
-        while let Some(call) = self.queue.get(count).filter(|_| count < MAX_MERGED) {
+        while let Some(call) = self.queue.calls.get(count).filter(|_| count < MAX_MERGED) {
             let longer = len + header_len + call.body.len();
             let fits = longer <= self.config.max_request.min(BATCH_BYTES);
             if count > 0 && !(fits && self.is_mergeable(call) && self.obstacle(call, now).is_none()) {
                 break;
             }
-            if !self.merger.admit(&mut self.queue[count], now) {
+            if !self.link.merger.admit(&mut self.queue.calls[count], now) {
                 break;
             }
             (count, len) = (count + 1, longer);
@@ -196,14 +198,14 @@ impl Session {
         output.reserve(PREFIX_LEN + len);
         (len as i32).encode(output);
         RequestHeader { xid, op: OpCode::MULTI_READ }.encode(output);
-        for call in self.queue.drain(..count) {
+        for call in self.queue.calls.drain(..count) {
             multi::op_header(call.op).encode(output);
             output.extend_from_slice(&call.body);
             self.pipeline.calls.push_back(call);
         }
         multi::END.encode(output);
-        self.last_sent = now;
-        self.board.counters.merged_reads.add(count);
+        self.liveness.last_sent = now;
+        self.state_cell.counters.merged_reads.add(count);
         self.launch(xid, OpCode::MULTI_READ, PREFIX_LEN + len, count, now);
         Step::Taken
     }
@@ -214,7 +216,7 @@ impl Session {
             Some(leaving) if leaving.keep_session && self.pipeline.is_empty() => self.left(Ok(())),
             Some(leaving) if !leaving.keep_session && !self.link.close_sent => {
                 self.link.close_sent = true;
-                self.board.publish(|published| published.lease_end = None);
+                self.state_cell.publish(|published| published.lease_end = None);
                 self.send_upkeep(Call::new(OpCode::CLOSE_SESSION, Bytes::new(), Role::Internal), now);
             }
             _ => {}

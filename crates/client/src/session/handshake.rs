@@ -39,9 +39,9 @@ impl Session {
             Ok(addresses) if !addresses.is_empty() => {
                 self.dialer.resolved(addresses);
                 // The lookup and the first address share one deadline.
-                let started = self.attempt_started;
+                let started = self.attempts.started;
                 self.try_next(now);
-                self.attempt_started = started;
+                self.attempts.started = started;
             }
             Ok(_) => self.link_failed("the name has no address".into(), now),
             Err(cause) => self.link_failed(cause, now),
@@ -50,18 +50,18 @@ impl Session {
 
     /// Takes the success of [`Action::Dial`].
     pub fn dialed(&mut self, now: Instant) {
-        let usual = if self.abandoned.is_some() { Purpose::Close } else { Purpose::Serve };
-        self.link.purpose = self.next_purpose.unwrap_or(usual);
-        self.last_sent = now;
+        let usual = if self.recovery.abandoned.is_some() { Purpose::Close } else { Purpose::Serve };
+        self.link.purpose = self.attempts.next_purpose.unwrap_or(usual);
+        self.liveness.last_sent = now;
         let mut request = ConnectRequest {
             protocol_version: 0,
-            last_zxid_seen: self.last_zxid,
+            last_zxid_seen: self.grant.last_zxid,
             timeout: millis(self.config.session_timeout),
             session_id: 0,
             password: &[0; 16],
             read_only: self.config.allow_read_only,
         };
-        match (self.link.purpose, &self.abandoned) {
+        match (self.link.purpose, &self.recovery.abandoned) {
             (Purpose::Describe, _) => {
                 self.link.output.extend(b"srvr");
                 self.phase = Phase::Describing;
@@ -71,11 +71,11 @@ impl Session {
                 request.session_id = abandoned.id();
                 request.password = abandoned.password();
             }
-            (Purpose::Serve, _) if self.durable => {
-                request.session_id = self.id;
-                request.password = self.password.expose_secret();
+            (Purpose::Serve, _) if self.grant.is_durable => {
+                request.session_id = self.grant.id;
+                request.password = self.grant.password.expose_secret();
                 // A new leader goes by the timeout that was granted first, so the lease must not rest on more.
-                request.timeout = millis(self.timeout);
+                request.timeout = millis(self.grant.timeout);
             }
             _ => {}
         }
@@ -124,7 +124,9 @@ impl Session {
                 self.closed_abandoned(now);
                 return Ok(());
             }
-            Purpose::Serve if self.durable && !(is_granted && response.session_id == self.id) => {
+            Purpose::Serve
+                if self.grant.is_durable && !(is_granted && response.session_id == self.grant.id) =>
+            {
                 if read_only {
                     // Cut off from the quorum, this server cannot know.
                     return Err(Broken("the server is read-only and does not know the session".into()));
@@ -133,26 +135,26 @@ impl Session {
                 return Ok(());
             }
             _ if !is_granted => return Err(Broken("the server granted no session".into())),
-            Purpose::ReadOnly if !self.durable => self.link.purpose = Purpose::Serve,
+            Purpose::ReadOnly if !self.grant.is_durable => self.link.purpose = Purpose::Serve,
             // The quorum has come back since the server was asked, so this session is one too many.
             Purpose::ReadOnly if !read_only => {
-                self.abandoned = Some(SessionTicket::new(response.session_id, password, 0));
+                self.recovery.abandoned = Some(SessionTicket::new(response.session_id, password, 0));
                 self.link.purpose = Purpose::Close;
             }
             _ => {}
         }
         if self.link.purpose == Purpose::Serve {
-            if self.id != response.session_id {
-                self.id = response.session_id;
+            if self.grant.id != response.session_id {
+                self.grant.id = response.session_id;
                 self.lease = Lease::default();
             }
-            self.password = password.to_vec().into();
-            self.timeout = Duration::from_millis(response.timeout.unsigned_abs().into());
-            self.durable |= !read_only;
+            self.grant.password = password.to_vec().into();
+            self.grant.timeout = Duration::from_millis(response.timeout.unsigned_abs().into());
+            self.grant.is_durable |= !read_only;
         }
         self.link.read_only = read_only;
-        self.confirmed = self.last_sent;
-        self.lease.connected(self.last_sent, now);
+        self.liveness.confirm_last();
+        self.lease.connected(self.liveness.last_sent, now);
         match self.dialer.target().filter(|_| self.config.uses_sasl) {
             Some(target) => {
                 self.phase = Phase::Sasl;
@@ -172,12 +174,12 @@ impl Session {
                 self.write(xid, OpCode::SASL, &SaslToken { token: Some(&token) }, now);
             }
             Ok(None) => {
-                self.broken_logins = 0;
+                self.attempts.broken_logins = 0;
                 self.authenticate(0, now);
             }
             Err(SaslError::Refused(why)) => self.auth_failed(&why),
             Err(SaslError::Unavailable(why)) => {
-                self.lacked_credentials = true;
+                self.attempts.lacked_credentials = true;
                 self.link_failed(why, now);
             }
         }
@@ -194,7 +196,7 @@ impl Session {
             let xid = self.pipeline.next_xid();
             self.write(xid, OpCode::CLOSE_SESSION, &(), now);
         } else if self.support.of(OpCode::MULTI_READ) == Known::Untried
-            && self.broken_probes < MAX_BROKEN_PROBES
+            && self.attempts.broken_probes < MAX_BROKEN_PROBES
         {
             self.phase = Phase::Probing(OpCode::MULTI_READ);
             let xid = self.pipeline.next_xid();
@@ -244,11 +246,11 @@ impl Session {
             (Phase::Probing(op), code) => {
                 if code == ErrorCode::OK {
                     self.support.answered(op);
-                    self.refusals_are_spoken |= op == OpCode::MULTI_READ;
+                    self.attempts.server_answers_bad_logins |= op == OpCode::MULTI_READ;
                 }
-                self.confirmed = self.last_sent;
-                self.merger.replied(header.zxid, false, now);
-                self.link.window.probed(now.saturating_duration_since(self.last_sent));
+                self.liveness.confirm_last();
+                self.link.merger.replied(header.zxid, false, now);
+                self.link.window.probed(now.saturating_duration_since(self.liveness.last_sent));
                 self.restore_watches();
             }
             _ => return Err(Broken("the server sent a frame before the handshake".into())),
@@ -266,8 +268,8 @@ impl Session {
 
     /// The server hung up in the SASL exchange, which is how ZooKeeper 3.4 refuses a login.
     pub(super) fn login_broken(&mut self, now: Instant) {
-        self.broken_logins += 1;
-        if self.broken_logins < MAX_BROKEN_LOGINS {
+        self.attempts.broken_logins += 1;
+        if self.attempts.broken_logins < MAX_BROKEN_LOGINS {
             self.redial(now);
         } else {
             self.auth_failed("the server refused the SASL credentials, by hanging up on them each time");
@@ -280,7 +282,7 @@ impl Session {
     }
 
     fn restore_watches(&mut self) {
-        if self.broken_restores >= MAX_BROKEN_RESTORES {
+        if self.attempts.broken_restores >= MAX_BROKEN_RESTORES {
             let why = "the server keeps failing to restore the watches";
             self.registry
                 .end(&Fault::new(ErrorKind::ConnectionLoss, Outcome::Unknown).because(why), |_| true);
@@ -291,14 +293,14 @@ impl Session {
                     .end(&Fault::too_old_for(op), |sink| matches!(sink, Sink::Stream { .. }) == streams);
             }
         }
-        if let Some(reach) = self.catch_up.filter(|_| !self.link.read_only) {
-            self.queue.push_front(Call::round_trip(reach, Role::CatchUp));
+        if let Some(reach) = self.recovery.catch_up.filter(|_| !self.link.read_only) {
+            self.queue.calls.push_front(Call::round_trip(reach, Role::CatchUp));
         }
-        let mut restorer = Restorer::new(self.last_zxid, self.config.max_request);
-        self.registry.restore(&mut restorer, std::mem::replace(&mut self.gap, Gap::Reconnected));
+        let mut restorer = Restorer::new(self.grant.last_zxid, self.config.max_request);
+        self.registry.restore(&mut restorer, std::mem::replace(&mut self.recovery.gap, Gap::Reconnected));
         let mut count = 0;
         for (op, body) in restorer.finish().rev() {
-            self.queue.push_front(Call::new(op, body, Role::Restore));
+            self.queue.calls.push_front(Call::new(op, body, Role::Restore));
             count += 1;
         }
         self.phase = Phase::Restoring(count);
@@ -310,7 +312,7 @@ impl Session {
     /// Takes the answer to one of the `left` requests that restore watches.
     pub(super) fn restored(&mut self, code: ErrorCode, left: usize) -> Result<(), Broken> {
         if code != ErrorCode::OK {
-            self.broken_restores = self.broken_restores.saturating_add(1);
+            self.attempts.broken_restores = self.attempts.broken_restores.saturating_add(1);
             return Err(Broken(format!("the server did not restore the watches: {code}")));
         }
         self.phase = Phase::Restoring(left - 1);
@@ -321,28 +323,25 @@ impl Session {
     }
 
     fn become_ready(&mut self) {
-        let (id, server) = (self.id, self.dialer.describe());
-        tracing::info!(session = %format_args!("{id:#x}"), server, timeout = ?self.timeout, self.link.read_only, "connected");
+        let (id, server) = (self.grant.id, self.dialer.describe());
+        tracing::info!(session = %format_args!("{id:#x}"), server, timeout = ?self.grant.timeout, self.link.read_only, "connected");
         self.phase = Phase::Ready;
-        self.announced = true;
-        (self.broken_probes, self.broken_restores) = (0, 0);
+        self.grant.is_announced = true;
+        self.attempts.succeeded();
         self.dialer.connected();
         if self.link.read_only {
             self.actions.push_back(Action::SeekWritable(self.dialer.hosts().to_vec()));
         }
-        let first = self.first_connect.take();
-        self.board.counters.reconnects.add(usize::from(first.is_none()));
-        self.board.set_silence_limit(self.silence_limit());
-        self.board.publish(|published| {
+        self.state_cell.counters.reconnects.add(usize::from(self.attempts.first_connect.is_none()));
+        self.state_cell.set_silence_limit(self.silence_limit());
+        self.state_cell.publish(|published| {
             let state = if self.link.read_only { State::ReadOnly } else { State::Connected };
             published.status = Status { state, session_id: id };
-            published.password = self.password.clone();
-            published.timeout = self.timeout;
-            published.lease_end = self.lease.end(self.timeout);
+            published.password = self.grant.password.clone();
+            published.timeout = self.grant.timeout;
+            published.lease_end = self.lease.end(self.grant.timeout);
             published.server = self.dialer.address;
         });
-        if let Some(first) = first {
-            _ = first.send(Ok(()));
-        }
+        self.attempts.report(|| Ok(()));
     }
 }

@@ -10,8 +10,8 @@ use znode_proto::{ErrorCode, OpCode, frame, jute, xid};
 
 use super::{Action, Call, Command, Config, Reply, Role, Session, Sink, Subscription, WatchKind};
 use crate::Host;
-use crate::state::Board;
-use crate::watch::EventQueue;
+use crate::event::EventQueue;
+use crate::state::StateCell;
 
 const REPLY_LIMIT: usize = 64 << 20;
 
@@ -28,8 +28,9 @@ pub fn feed_session(mut script: &[u8]) {
         max_reply: if first & 32 == 0 { REPLY_LIMIT } else { 1024 },
         ..Config::default()
     };
-    let board = Arc::new(Board::new(now));
-    let mut session = Session::new(config, vec![Host::new("peer", 1)], board, oneshot::channel().0, 0, now);
+    let state_cell = Arc::new(StateCell::new(now));
+    let mut session =
+        Session::new(config, vec![Host::new("peer", 1)], state_cell, oneshot::channel().0, 0, now);
     let (mut replies, mut watches) = (Vec::new(), Vec::new());
     while let [kind, len, rest @ ..] = script {
         let (piece, rest) = rest.split_at(rest.len().min(usize::from(*len)));

@@ -20,10 +20,16 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::SessionLease;
-
+/// The share of the session timeout that is left when a lease ends.
+const MARGIN: u32 = 3;
 /// Requests that are sent within this share of the session timeout count as one contact.
 const RESOLUTION: u32 = 32;
+
+/// See [`SessionLease::margin`](crate::SessionLease::margin).
+pub(crate) fn margin(session_timeout: Duration) -> Duration {
+    // Rounded up, so that a share of it is not a nanosecond short of a round figure.
+    session_timeout.saturating_add(Duration::from_nanos((MARGIN - 1).into())) / MARGIN
+}
 
 /// How often a holder renews its lease, and pings if it has nothing else to send.
 pub(super) fn heartbeat_interval(timeout: Duration) -> Duration {
@@ -63,7 +69,7 @@ struct Contact {
 
 #[derive(Default)]
 pub(super) struct Lease {
-    /// How many [`SessionLease`]s there are. With none, nothing is sent for the lease's sake.
+    /// How many [`SessionLease`](crate::SessionLease)s there are. With none, nothing is sent for the lease's sake.
     pub holders: usize,
     /// The leader's clock of the session started no earlier than this.
     renewed: Option<Instant>,
@@ -77,7 +83,7 @@ pub(super) struct Lease {
 
 impl Lease {
     pub fn end(&self, timeout: Duration) -> Option<Instant> {
-        Some(self.renewed? + (timeout - SessionLease::margin(timeout)))
+        Some(self.renewed? + (timeout - margin(timeout)))
     }
 
     /// Notes a handshake, which needs no report.

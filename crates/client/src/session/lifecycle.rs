@@ -4,18 +4,17 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use secrecy::ExposeSecret;
 use tokio::sync::oneshot;
 use znode_proto::OpCode;
 
 use super::dialer::Next;
 use super::lease::Reach;
-use super::merge::{Merger, Ticket};
+use super::merge::MergeSlot;
 use super::support::Support;
-use super::{Action, Call, Leaving, Link, Phase, Purpose, Reply, Role, Session, Sink};
+use super::{Action, Call, Leaving, Link, Phase, Purpose, Reply, Session, Sink};
+use crate::Host;
 use crate::error::{Error, ErrorKind, Fault, Outcome};
-use crate::state::{SessionTicket, State};
-use crate::{Gap, Host};
+use crate::state::State;
 
 /// A read is given up after it was lost with this many connections: it may be what breaks them.
 const MAX_LOSSES: u8 = 5;
@@ -36,8 +35,7 @@ impl Session {
     /// Starts the next attempt or, after a whole round has failed, the pause before the next round.
     pub(super) fn try_next(&mut self, now: Instant) {
         self.support = Support::default();
-        self.broken_logins = 0;
-        self.next_purpose = None;
+        self.attempts.next_server();
         let action = match self.dialer.next() {
             Next::Resolve(host) => Action::Resolve(host),
             Next::Dial(target) => Action::Dial(target),
@@ -48,20 +46,21 @@ impl Session {
 
     fn start_attempt(&mut self, action: Action, now: Instant) {
         self.phase = Phase::Dialing;
-        self.attempt_started = now;
+        self.attempts.started = now;
         self.actions.push_back(action);
     }
 
     /// Goes on after a connection that worked.
     fn pause(&mut self, now: Instant) {
-        let lifetime = now.saturating_duration_since(self.attempt_started);
+        let lifetime = now.saturating_duration_since(self.attempts.started);
         self.phase = Phase::Waiting(now + self.dialer.pause_after(lifetime));
     }
 
     fn round_failed(&mut self, now: Instant) {
         let rounds = self.dialer.failed_rounds();
-        let may_recover = std::mem::take(&mut self.lacked_credentials) && rounds + 1 < CREDENTIAL_ROUNDS;
-        if self.first_connect.is_some() && self.config.wait_for_server.is_zero() && !may_recover {
+        let may_recover =
+            std::mem::take(&mut self.attempts.lacked_credentials) && rounds + 1 < CREDENTIAL_ROUNDS;
+        if self.attempts.first_connect.is_some() && self.config.wait_for_server.is_zero() && !may_recover {
             return self.give_up_connecting();
         }
         if self.leaving.is_some() {
@@ -72,14 +71,13 @@ impl Session {
             tracing::warn!(rounds = rounds.saturating_add(1), "{error}");
         }
         // With a session at stake, several rounds must fit in what is left of it.
-        let cap = if self.announced { MAX_BACKOFF.min(self.timeout / 10) } else { MAX_BACKOFF };
+        let cap =
+            if self.grant.is_announced { MAX_BACKOFF.min(self.grant.timeout / 10) } else { MAX_BACKOFF };
         self.phase = Phase::Waiting(now + self.dialer.back_off(cap));
     }
 
     pub(super) fn give_up_connecting(&mut self) {
-        if let Some(first) = self.first_connect.take() {
-            _ = first.send(Err(Error::connect_failed(self.dialer.failures())));
-        }
+        self.attempts.report(|| Err(Error::connect_failed(self.dialer.failures())));
         self.end(State::Closed, Fault::new(ErrorKind::Closed, Outcome::NotSent));
     }
 
@@ -91,11 +89,13 @@ impl Session {
             Phase::Describing => return self.described(now),
             Phase::Probing(OpCode::MULTI_READ) => {
                 // A server may hang up on an unknown opcode without a word, so it gets a few more tries.
-                self.broken_probes = self.broken_probes.saturating_add(1);
+                self.attempts.broken_probes = self.attempts.broken_probes.saturating_add(1);
                 return self.redial(now);
             }
-            Phase::Sasl if !self.refusals_are_spoken => return self.login_broken(now),
-            Phase::Restoring(_) => self.broken_restores = self.broken_restores.saturating_add(1),
+            Phase::Sasl if !self.attempts.server_answers_bad_logins => return self.login_broken(now),
+            Phase::Restoring(_) => {
+                self.attempts.broken_restores = self.attempts.broken_restores.saturating_add(1)
+            }
             _ => {}
         }
         self.link_failed("the server closed the connection".into(), now);
@@ -133,13 +133,13 @@ impl Session {
 
     /// Connects to the same server again, for another purpose.
     pub(super) fn redial_for(&mut self, purpose: Purpose, now: Instant) {
-        self.next_purpose = Some(purpose);
+        self.attempts.next_purpose = Some(purpose);
         self.redial(now);
     }
 
     /// The abandoned session is over, and the server in hand can grant the next.
     pub(super) fn closed_abandoned(&mut self, now: Instant) {
-        self.abandoned = None;
+        self.recovery.abandoned = None;
         self.redial_for(Purpose::Serve, now);
     }
 
@@ -158,7 +158,7 @@ impl Session {
     }
 
     pub(super) fn set_hosts(&mut self, hosts: Vec<Host>) {
-        self.board.publish(|published| published.hosts.clone_from(&hosts));
+        self.state_cell.publish(|published| published.hosts.clone_from(&hosts));
         let moves = self.dialer.set_hosts(hosts);
         if !matches!(self.phase, Phase::Waiting(_)) {
             self.link.moving |= moves;
@@ -169,7 +169,7 @@ impl Session {
     }
 
     pub(super) fn publish_disconnected(&mut self) {
-        self.board.publish(|published| {
+        self.state_cell.publish(|published| {
             published.server = None;
             if published.status.state.is_connected() {
                 published.status.state = State::Disconnected;
@@ -185,11 +185,11 @@ impl Session {
         for mut call in self.hang_up().rev() {
             is_before_write |= call.op.is_write();
             call.losses += 1;
-            call.ticket = Ticket::default();
+            call.merge_slot = MergeSlot::default();
             if is_before_write || call.losses >= MAX_LOSSES {
                 call.answer(Err(lost.clone()));
             } else if !call.is_abandoned() {
-                self.queue.push_front(call);
+                self.queue.calls.push_front(call);
             }
         }
     }
@@ -197,17 +197,16 @@ impl Session {
     /// Forgets all that belongs to the connection, and returns the users' calls that were in flight.
     fn hang_up(&mut self) -> impl DoubleEndedIterator<Item = Call> + use<> {
         if self.phase == Phase::Ready {
-            self.served = self.silence_limit() - self.patience();
+            self.liveness.served = self.silence_limit() - self.patience();
         }
         self.actions.clear();
         self.actions.push_back(Action::HangUp);
         self.link = Link::default();
-        self.merger = Merger::default();
         self.registry.disconnected();
-        self.queue.retain(|call| !call.is_upkeep());
+        self.queue.calls.retain(|call| !call.is_upkeep());
         // A sync would not do: a leader answers its own clients' without waiting for what others have forwarded.
         if self.pipeline.calls.iter().any(|call| call.op.is_write() && !call.is_upkeep()) {
-            self.catch_up = Some(Reach::Quorum);
+            self.recovery.catch_up = Some(Reach::Quorum);
         }
         self.pipeline.take().into_iter().filter(|call| !call.is_upkeep())
     }
@@ -217,13 +216,7 @@ impl Session {
         for mut call in self.hang_up() {
             call.answer(Err(fault.with_outcome(Outcome::Unknown)));
         }
-        self.fail_queue(fault);
-    }
-
-    pub(super) fn fail_queue(&mut self, fault: &Fault) {
-        self.queue.iter_mut().for_each(|call| call.fail_queued(fault));
-        // A granted place stays until its owner fills it, so that no other can be taken for it.
-        self.queue.retain(|call| matches!(call.role, Role::Granted) || call.is_upkeep());
+        self.queue.fail_all(fault);
     }
 
     /// The session is over: by the server's word, or `presumed` from its silence.
@@ -231,7 +224,7 @@ impl Session {
         let mut fault = Fault::new(ErrorKind::SessionExpired, Outcome::NotSent);
         if presumed {
             fault = fault.because(self.with_failures("presumed, as no server took it up within its timeout"));
-        } else if self.first_connect.is_some() {
+        } else if self.attempts.first_connect.is_some() {
             fault = fault.because("the session to resume is over, or its password is wrong");
         }
         let state = State::Expired { presumed };
@@ -240,30 +233,27 @@ impl Session {
             let is_done = !presumed && !leaving.keep_session;
             return self.left(if is_done { Ok(()) } else { Err(fault) });
         }
-        let was_asked_for = self.config.resume.take().is_some() && self.first_connect.is_some();
-        if was_asked_for || (self.announced && !self.config.renew) {
+        let was_asked_for = self.config.resume.take().is_some() && self.attempts.first_connect.is_some();
+        if was_asked_for || (self.grant.is_announced && !self.config.renew) {
             return self.end(state, fault);
         }
-        if self.announced {
-            tracing::warn!(session = %format_args!("{:#x}", self.id), presumed, "session expired; starting a new one");
+        if self.grant.is_announced {
+            tracing::warn!(session = %format_args!("{:#x}", self.grant.id), presumed, "session expired; starting a new one");
             self.publish_disconnected();
-            self.board.publish(|published| published.status.state = state);
+            self.state_cell.publish(|published| published.status.state = state);
             self.fail_calls(&fault);
             self.registry.end(&fault, |sink| !matches!(sink, Sink::Stream { renews: true, .. }));
-            self.served = now;
-            if presumed && self.durable {
-                self.abandoned = Some(SessionTicket::new(self.id, self.password.expose_secret(), 0));
+            self.liveness.served = now;
+            if let Some(ticket) = self.grant.ticket().filter(|_| presumed) {
+                self.recovery.abandoned = Some(ticket);
             }
         } else {
             self.drop_link("the session expired");
             self.dialer.failed("the new session expired at once".into());
         }
-        // The ensemble may have been restored to an older state, and would then refuse the old zxid for
-        // ever. A sync keeps reads from going back in time in its place.
-        (self.id, self.last_zxid, self.durable, self.announced) = (0, 0, false, false);
-        self.board.last_zxid.store(0, Ordering::Relaxed);
-        self.catch_up.get_or_insert(Reach::Leader);
-        self.gap = Gap::NewSession;
+        self.grant.forget();
+        self.state_cell.last_zxid.store(0, Ordering::Relaxed);
+        self.recovery.expect_new_session();
         self.pause(now);
     }
 
@@ -277,7 +267,7 @@ impl Session {
     pub(super) fn leave(&mut self, keep_session: bool, done: Option<oneshot::Sender<Reply>>, now: Instant) {
         let leaving = Leaving { keep_session, deadline: now + LEAVE_PATIENCE, waiters: Vec::new() };
         self.leaving.get_or_insert(leaving).waiters.extend(done);
-        if !self.announced || self.is_ended() {
+        if !self.grant.is_announced || self.is_ended() {
             self.left(if keep_session {
                 Err(Fault::new(ErrorKind::SessionExpired, Outcome::NotSent))
             } else {
@@ -320,20 +310,22 @@ impl Session {
             return;
         }
         match state {
-            State::Closed => tracing::debug!(session = %format_args!("{:#x}", self.id), "closed"),
-            _ => tracing::warn!(session = %format_args!("{:#x}", self.id), "{}", Error::from(fault.clone())),
+            State::Closed => tracing::debug!(session = %format_args!("{:#x}", self.grant.id), "closed"),
+            _ => {
+                tracing::warn!(session = %format_args!("{:#x}", self.grant.id), "{}", Error::from(fault.clone()))
+            }
         }
         self.phase = Phase::Ended;
-        self.board.publish(|published| {
-            (published.status.state, published.server, published.end) = (state, None, Some(fault.clone()));
+        self.state_cell.publish(|published| {
+            published.status.state = state;
+            published.server = None;
+            published.end = Some(fault.clone());
         });
         self.fail_calls(&fault);
-        self.queue.clear();
+        self.queue.calls.clear();
         self.registry.end(&fault, |_| true);
         self.update_gauges();
-        if let Some(first) = self.first_connect.take() {
-            _ = first.send(Err(fault.clone().into()));
-        }
+        self.attempts.report(|| Err(fault.clone().into()));
         for waiter in self.leaving.take().into_iter().flat_map(|leaving| leaving.waiters) {
             _ = waiter.send(Err(fault.clone()));
         }

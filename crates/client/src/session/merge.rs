@@ -29,7 +29,7 @@ const MAX_SMALL: usize = 100_000;
 
 /// What the merger must be told again when a read is answered.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) enum Ticket {
+pub(crate) enum MergeSlot {
     #[default]
     None,
     /// The hash of the request, and `Merger::changes` when it was sent. Writes behind it are not in its reply.
@@ -61,11 +61,11 @@ impl Merger {
         if call.op == OpCode::GET_CHILDREN {
             let is_first = self.listings.insert(key);
             if is_first {
-                call.ticket = Ticket::Listing(key);
+                call.merge_slot = MergeSlot::Listing(key);
             }
             return is_first;
         }
-        call.ticket = Ticket::Data(key, self.changes);
+        call.merge_slot = MergeSlot::Data(key, self.changes);
         self.small.remove(&key) && self.replied_at.is_some_and(|at| now.saturating_duration_since(at) < FRESH)
     }
 
@@ -93,14 +93,14 @@ impl Merger {
 
     /// Notes the size of a read's reply.
     #[inline]
-    pub fn settle(&mut self, ticket: Ticket, size: usize) {
+    pub fn settle(&mut self, ticket: MergeSlot, size: usize) {
         match ticket {
-            Ticket::Data(key, changes)
+            MergeSlot::Data(key, changes)
                 if changes == self.changes && size <= SMALL && self.small.len() < MAX_SMALL =>
             {
                 self.small.insert(key);
             }
-            Ticket::Listing(key) => _ = self.listings.remove(&key),
+            MergeSlot::Listing(key) => _ = self.listings.remove(&key),
             _ => {}
         }
     }
@@ -124,7 +124,7 @@ mod tests {
         merger.replied(1, false, now);
         for mut call in (0..nodes).map(|node| read(OpCode::GET_DATA, node)) {
             merger.admit(&mut call, now);
-            merger.settle(call.ticket, size);
+            merger.settle(call.merge_slot, size);
         }
         merger
     }
@@ -146,7 +146,7 @@ mod tests {
         let (mut merger, mut call) = (seen(1, 100, now), read(get, 0));
         merger.admit(&mut call, now);
         merger.writing(1 << 20);
-        merger.settle(call.ticket, 100);
+        merger.settle(call.merge_slot, 100);
         assert_eq!(merged(&mut merger, get, 0..1, now), 0);
     }
 

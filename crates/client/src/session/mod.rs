@@ -3,18 +3,22 @@
 //! Its driver feeds it commands, the results of its [`Action`]s, bytes and the time, and takes from it
 //! actions, bytes and one deadline. Callers are answered through the channels in their calls.
 
+mod attempts;
 mod call;
 mod describe;
 mod dialer;
 mod dispatch;
 mod frames;
+mod grant;
 mod handshake;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod hostile;
 mod lease;
 mod lifecycle;
+mod liveness;
 mod merge;
 mod pipeline;
+mod queue;
 mod registry;
 mod replies;
 mod restore;
@@ -36,22 +40,27 @@ use znode_proto::jute::Encode;
 use znode_proto::records::RequestHeader;
 use znode_proto::{OpCode, frame};
 
+use self::attempts::Attempts;
 pub(crate) use self::call::{Call, Command, Reply, Role};
 use self::dialer::Dialer;
 pub(crate) use self::dialer::Target;
 use self::frames::FrameReader;
-use self::lease::{Lease, Reach};
+use self::grant::{Grant, Recovery};
+use self::lease::Lease;
+pub(crate) use self::lease::margin as lease_margin;
 pub(crate) use self::lifecycle::LEAVE_PATIENCE;
+use self::liveness::Liveness;
 use self::merge::Merger;
 use self::pipeline::Pipeline;
+use self::queue::Queue;
 use self::registry::Registry;
 pub(crate) use self::registry::{Sink, Subscription, WatchKind};
 use self::support::Support;
 pub(crate) use self::window::MIN_BYTES;
 use self::window::Window;
+use crate::Host;
 use crate::error::{Error, ErrorKind, Fault, Outcome};
-use crate::state::{Board, SessionTicket};
-use crate::{Gap, Host};
+use crate::state::{SessionTicket, StateCell};
 
 /// The settings that the core acts on. [`Builder`](crate::Builder) documents them.
 #[derive(Clone)]
@@ -134,6 +143,7 @@ struct Link {
     pings: VecDeque<Instant>,
     purpose: Purpose,
     window: Window,
+    merger: Merger,
     /// When bytes of a reply last came in. Those of events do not count.
     flowed: Option<Instant>,
     read_only: bool,
@@ -153,113 +163,50 @@ struct Leaving {
 
 pub(crate) struct Session {
     config: Config,
-    board: Arc<Board>,
+    state_cell: Arc<StateCell>,
     phase: Phase,
     actions: VecDeque<Action>,
     dialer: Dialer,
     link: Link,
     support: Support,
-    merger: Merger,
     registry: Registry,
-    /// Calls not yet sent, in the order in which they were made.
-    queue: VecDeque<Call>,
+    queue: Queue,
     pipeline: Pipeline,
-
-    /// 0 until a server grants a session.
-    id: i64,
-    password: SecretSlice<u8>,
-    timeout: Duration,
-    last_zxid: i64,
-    /// Whether the quorum knows the session. One begun on a read-only server cannot be resumed.
-    durable: bool,
-    /// Whether users have been told of this session.
-    announced: bool,
-    /// How far the next connection's first request must go, for reads to be right: to the leader to catch up
-    /// with it, and to a quorum if a write may still be on its way.
-    catch_up: Option<Reach>,
-    /// A session that was given up and may be alive. Its ephemeral nodes would be in the way of its successor's.
-    abandoned: Option<SessionTicket>,
-    /// What the attempt in hand is for, if the one before it has decided that.
-    next_purpose: Option<Purpose>,
+    grant: Grant,
+    recovery: Recovery,
     lease: Lease,
-    /// What streams are told when their watches are next restored.
-    gap: Gap,
-
-    /// When the newest answered request was sent.
-    confirmed: Instant,
-    /// `confirmed` as of the last connection that served calls. Handshakes that get no further do not
-    /// move it, or they could keep a useless session and its locks alive for ever.
-    served: Instant,
-    last_sent: Instant,
-    attempt_started: Instant,
-    started: Instant,
-    /// No call's deadline is before this.
-    call_deadline: Option<Instant>,
-    /// The queue is swept for abandoned calls when it is this long.
-    sweep_at: usize,
-    /// Connections in a row that broke while probing, and while restoring watches.
-    broken_probes: u8,
-    /// How often in a row the server in hand has hung up in the SASL exchange.
-    broken_logins: u8,
-    /// Whether a server has shown itself new enough to say so when it refuses a login.
-    refusals_are_spoken: bool,
-    broken_restores: u8,
-    /// Whether this round of attempts found the credentials unavailable.
-    lacked_credentials: bool,
-    /// Hears how the first connect went.
-    first_connect: Option<oneshot::Sender<Result<(), Error>>>,
+    liveness: Liveness,
+    attempts: Attempts,
     leaving: Option<Leaving>,
 }
-
-const MIN_SWEEP: usize = 1024;
 
 impl Session {
     pub fn new(
         config: Config,
         hosts: Vec<Host>,
-        board: Arc<Board>,
+        state_cell: Arc<StateCell>,
         first_connect: oneshot::Sender<Result<(), Error>>,
         seed: u64,
         now: Instant,
     ) -> Self {
-        let ticket = config.resume.clone().unwrap_or_else(|| SessionTicket::new(0, &[], 0));
-        board.last_zxid.store(ticket.last_zxid(), Ordering::Relaxed);
-        board.publish(|published| published.hosts.clone_from(&hosts));
+        let grant = Grant::new(&config);
+        state_cell.last_zxid.store(grant.last_zxid, Ordering::Relaxed);
+        state_cell.publish(|published| published.hosts.clone_from(&hosts));
         Session {
-            board,
+            state_cell,
             phase: Phase::Waiting(now),
             actions: VecDeque::new(),
             dialer: Dialer::new(hosts, seed),
             link: Link::default(),
             support: Support::default(),
-            merger: Merger::default(),
             registry: Registry::default(),
-            queue: VecDeque::new(),
+            queue: Queue::default(),
             pipeline: Pipeline::default(),
-            id: ticket.id(),
-            password: ticket.password().to_vec().into(),
-            timeout: ticket.timeout().unwrap_or(config.session_timeout),
-            last_zxid: ticket.last_zxid(),
-            durable: config.resume.is_some(),
-            announced: false,
-            catch_up: config.resume.is_some().then_some(Reach::Leader),
-            abandoned: None,
-            next_purpose: None,
+            grant,
+            recovery: Recovery::new(&config),
             lease: Lease::default(),
-            gap: Gap::Reconnected,
-            confirmed: now,
-            served: now,
-            last_sent: now,
-            attempt_started: now,
-            started: now,
-            call_deadline: None,
-            sweep_at: MIN_SWEEP,
-            broken_probes: 0,
-            broken_logins: 0,
-            refusals_are_spoken: false,
-            broken_restores: 0,
-            lacked_credentials: false,
-            first_connect: Some(first_connect),
+            liveness: Liveness::new(now),
+            attempts: Attempts::new(first_connect, now),
             leaving: None,
             config,
         }
@@ -302,7 +249,7 @@ impl Session {
     /// Notes that the socket took `count` bytes of the [`output`](Self::output).
     pub fn wrote(&mut self, count: usize) {
         self.link.written += count;
-        self.board.counters.bytes_sent.add(count);
+        self.state_cell.counters.bytes_sent.add(count);
     }
 
     #[inline]
@@ -312,8 +259,8 @@ impl Session {
             Command::Fill(call) => self.fill(call),
             Command::Unwatch(path) => self.registry.prune(&path),
             Command::SetHosts(hosts) => self.set_hosts(hosts),
-            Command::AddLease(id) if id == self.id => self.lease.holders += 1,
-            Command::DropLease(id) if id == self.id => {
+            Command::AddLease(id) if id == self.grant.id => self.lease.holders += 1,
+            Command::DropLease(id) if id == self.grant.id => {
                 self.lease.holders = self.lease.holders.saturating_sub(1)
             }
             Command::AddLease(_) | Command::DropLease(_) => {}
@@ -323,46 +270,34 @@ impl Session {
 
     /// Brings the statistics' gauges up to date.
     pub fn update_gauges(&self) {
-        let counters = &self.board.counters;
+        let counters = &self.state_cell.counters;
         counters.in_flight.set(self.pipeline.calls.len());
-        counters.queued.set(self.queue.len());
+        counters.queued.set(self.queue.calls.len());
         counters.watches.set(self.registry.len());
-        self.board.send_window.store(self.link.window.bytes, Ordering::Relaxed);
+        self.state_cell.send_window.store(self.link.window.bytes, Ordering::Relaxed);
     }
 
     #[inline]
     fn enqueue(&mut self, mut call: Call) {
         if self.leaving.is_some() || self.is_ended() {
-            return call.fail_queued(&self.board.end());
+            return call.fail_queued(&self.state_cell.end());
         }
         if let Some(fault) = self.outlived(&call) {
             return call.fail_queued(&fault);
         }
-        if self.queue.len() >= self.sweep_at {
-            self.queue.retain(|call| !call.is_abandoned());
-            self.sweep_at = MIN_SWEEP.max(2 * self.queue.len());
-        }
-        self.note_deadline(call.deadline);
-        self.queue.push_back(call);
+        self.queue.push(call);
     }
 
     fn fill(&mut self, call: Option<Call>) {
-        let place = self.queue.iter().position(|call| matches!(call.role, Role::Granted));
-        match (place, call) {
-            (Some(at), Some(call)) => {
-                self.note_deadline(call.deadline);
-                self.queue[at] = call;
-            }
-            (Some(at), None) => _ = self.queue.remove(at),
-            (None, Some(mut call)) => call.fail_queued(&self.board.end()),
-            (None, None) => {}
+        if let Some(mut placeless) = self.queue.fill(call) {
+            placeless.fail_queued(&self.state_cell.end());
         }
     }
 
     /// The fault of a call that is tied to a session that is over.
     #[inline]
     fn outlived(&self, call: &Call) -> Option<Fault> {
-        let is_over = call.pin != 0 && (call.pin != self.id || !self.announced);
+        let is_over = call.pin != 0 && !self.grant.is_current(call.pin);
         is_over.then(|| Fault::new(ErrorKind::SessionExpired, Outcome::NotSent))
     }
 
@@ -371,6 +306,6 @@ impl Session {
     fn write(&mut self, xid: i32, op: OpCode, body: &impl Encode, now: Instant) {
         // Every body is within the request limit, which is within a frame's.
         _ = frame::write(&mut self.link.output, &RequestHeader { xid, op }, body);
-        self.last_sent = now;
+        self.liveness.last_sent = now;
     }
 }

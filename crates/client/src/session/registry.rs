@@ -19,7 +19,7 @@ use znode_proto::{AddWatchMode, EventType, OpCode, WatcherType, path};
 
 use super::restore::Restorer;
 use crate::error::Fault;
-use crate::watch::{Change, Event, EventQueue, Gap, Notification};
+use crate::event::{Change, Event, EventQueue, Gap, Notification};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum WatchKind {
@@ -78,7 +78,7 @@ struct OnServer {
     child: bool,
     /// Whether the child watch must be set again, as adding a recursive watch may have replaced it.
     lost_child: bool,
-    has_chore: bool,
+    is_stale: bool,
 }
 
 impl Entry {
@@ -151,7 +151,7 @@ pub(super) struct Registry {
     /// Dense, so that a reconnect reads it straight through, and its index is small enough to stay cached.
     entries: IndexMap<Arc<str>, Entry, RandomState>,
     /// Paths whose watches on the server may need changing.
-    chores: VecDeque<Arc<str>>,
+    stale_paths: VecDeque<Arc<str>>,
     /// False only if no path has a recursive watch, which spares looking at an event's ancestors.
     may_have_recursive: bool,
 }
@@ -227,12 +227,12 @@ impl Registry {
     /// Drops the entry at an index if it is of no more use, or notes that the server must be told something.
     fn tidy(&mut self, at: usize) {
         let Some((path, entry)) = self.entries.get_index_mut(at) else { return };
-        if entry.server.pending > 0 || entry.server.has_chore {
+        if entry.server.pending > 0 || entry.server.is_stale {
             return;
         }
         if entry.surplus().is_some() || entry.server.lost_child {
-            entry.server.has_chore = true;
-            self.chores.push_back(path.clone());
+            entry.server.is_stale = true;
+            self.stale_paths.push_back(path.clone());
         } else if entry.watchers.is_empty() {
             self.entries.swap_remove_index(at);
             if self.entries.is_empty() && self.entries.capacity() > 4096 {
@@ -242,10 +242,10 @@ impl Registry {
     }
 
     /// The next request that brings the server's watches in line. It must be sent before any other.
-    pub fn next_chore(&mut self) -> Option<(OpCode, Bytes)> {
-        while let Some(path) = self.chores.pop_front() {
+    pub fn next_correction(&mut self) -> Option<(OpCode, Bytes)> {
+        while let Some(path) = self.stale_paths.pop_front() {
             let Some((at, _, entry)) = self.entries.get_full_mut(&path) else { continue };
-            entry.server.has_chore = false;
+            entry.server.is_stale = false;
             let mut request = None;
             if entry.server.pending > 0 {
                 continue;
@@ -307,7 +307,7 @@ impl Registry {
 
     /// The server forgets a connection's watches with it.
     pub fn disconnected(&mut self) {
-        self.chores.clear();
+        self.stale_paths.clear();
         self.may_have_recursive = false;
         self.entries.retain(|_, entry| {
             entry.server = OnServer::default();
@@ -340,8 +340,8 @@ impl Registry {
                 Some(AddWatchMode::Recursive) => {
                     restorer.add(WatchKind::Recursive, path);
                     self.may_have_recursive = true;
-                    (entry.server.lost_child, entry.server.has_chore) = (child, child);
-                    self.chores.extend(child.then(|| path.clone()));
+                    (entry.server.lost_child, entry.server.is_stale) = (child, child);
+                    self.stale_paths.extend(child.then(|| path.clone()));
                 }
                 Some(_) => restorer.add(WatchKind::Persistent, path),
             }

@@ -14,7 +14,7 @@ use super::lease::{Answer, Reach};
 use super::pipeline::Flight;
 use super::{Call, Phase, Purpose, Reply, Role, Session, WatchKind};
 use crate::error::{ErrorKind, Fault, Outcome};
-use crate::watch::Change;
+use crate::event::Change;
 
 /// Why the connection cannot be used any further.
 pub(super) struct Broken(pub String);
@@ -31,7 +31,7 @@ type Body = Result<Bytes, usize>;
 impl Session {
     /// Handles the `count` bytes that were appended to the [`input`](Self::input).
     pub fn received(&mut self, count: usize, now: Instant) {
-        self.board.counters.bytes_received.add(count);
+        self.state_cell.counters.bytes_received.add(count);
         if self.phase == Phase::Describing {
             if self.link.input.pending().len() > MAX_DESCRIPTION {
                 self.described(now);
@@ -45,7 +45,7 @@ impl Session {
                 leaving.extend(now);
             }
         }
-        self.board.set_silence_limit(self.silence_limit());
+        self.state_cell.set_silence_limit(self.silence_limit());
     }
 
     fn read_frames(&mut self, now: Instant) -> Result<(), Broken> {
@@ -133,10 +133,10 @@ impl Session {
     /// Notes that a request has been answered, for the connection and for the lease.
     #[inline]
     fn confirm(&mut self, reach: Reach, sent: Instant, serial: u64, now: Instant) {
-        self.confirmed = self.confirmed.max(sent);
+        self.liveness.confirmed = self.liveness.confirmed.max(sent);
         let answer = Answer { reach, sent, serial, next_serial: self.pipeline.next_serial };
-        if self.lease.answered(answer, self.timeout, now) && !self.link.close_sent {
-            self.board.publish(|published| published.lease_end = self.lease.end(self.timeout));
+        if self.lease.answered(answer, self.grant.timeout, now) && !self.link.close_sent {
+            self.state_cell.publish(|published| published.lease_end = self.lease.end(self.grant.timeout));
         }
     }
 
@@ -146,7 +146,7 @@ impl Session {
         let event: WatcherEvent = jute::from_slice(&body)?;
         if let (Some(kind), Some(path)) = (EventType::from_code(event.kind), event.path) {
             tracing::trace!(?kind, path, "event");
-            self.board.counters.events.add(1);
+            self.state_cell.counters.events.add(1);
             self.registry.fire(Change { kind, zxid }, path);
         }
         Ok(())
@@ -171,7 +171,7 @@ impl Session {
     fn answered(&mut self, header: ReplyHeader, body: Body, now: Instant) -> Result<(), Broken> {
         let Some(flight) = self.pipeline.pop() else { return Ok(()) };
         self.pipeline.note_reply(body.as_ref().map_or_else(|len| *len, Bytes::len));
-        self.link.window.answered(&flight, self.pipeline.reply_size, self.timeout, now);
+        self.link.window.answered(&flight, self.pipeline.reply_size, self.grant.timeout, now);
         self.link.flowed = Some(now);
         tracing::trace!(xid = header.xid, zxid = header.zxid, result = %header.error, "reply");
         let reach = reach(flight.op, header.error, &body);
@@ -193,18 +193,18 @@ impl Session {
                 self.pipeline.calls.pop_front();
                 return Err(Broken(format!("the server did not catch up with the leader: {}", header.error)));
             }
-            Some(Role::CatchUp) => self.catch_up = None,
-            Some(Role::Heartbeat) => self.lease.stepped(reach == Reach::Member, self.timeout, now),
+            Some(Role::CatchUp) => self.recovery.catch_up = None,
+            Some(Role::Heartbeat) => self.lease.stepped(reach == Reach::Member, self.grant.timeout, now),
             _ => {}
         }
-        if header.zxid > self.last_zxid {
-            self.last_zxid = header.zxid;
-            self.board.last_zxid.store(header.zxid, Ordering::Relaxed);
+        if header.zxid > self.grant.last_zxid {
+            self.grant.last_zxid = header.zxid;
+            self.state_cell.last_zxid.store(header.zxid, Ordering::Relaxed);
         }
         if std::mem::take(&mut self.link.alone) {
             self.support.answered(flight.op);
         }
-        self.merger.replied(header.zxid, flight.op.is_write(), now);
+        self.link.merger.replied(header.zxid, flight.op.is_write(), now);
         let reply = match body {
             _ if header.error != ErrorCode::OK => Err(Fault::from_code(header.error)),
             Ok(body) => Ok(body),
@@ -231,7 +231,7 @@ impl Session {
                     .map_err(Fault::from_code),
                 Err(fault) => Err(fault.clone()),
             };
-            self.merger.settle(call.ticket, size_of_reply(&own));
+            self.link.merger.settle(call.merge_slot, size_of_reply(&own));
             call.answer(own);
             self.pipeline.calls.pop_front();
         }
@@ -240,7 +240,7 @@ impl Session {
 
     #[inline]
     fn complete(&mut self, mut call: Call, reply: Reply, code: ErrorCode, now: Instant) {
-        self.merger.settle(call.ticket, size_of_reply(&reply));
+        self.link.merger.settle(call.merge_slot, size_of_reply(&reply));
         match std::mem::replace(&mut call.role, Role::Plain) {
             // The watcher is in place before the next frame is read, which may be its event.
             Role::Watching(subscription) => {
@@ -250,7 +250,7 @@ impl Session {
                     _ => None,
                 };
                 self.registry.settle(*subscription, set, !call.is_abandoned());
-                self.board.counters.watches.set(self.registry.len());
+                self.state_cell.counters.watches.set(self.registry.len());
             }
             Role::Internal if call.op == OpCode::CLOSE_SESSION => self.closed(&reply),
             _ if call.op == OpCode::AUTH && code == ErrorCode::OK => self.keep_credential(&call.body),

@@ -1,7 +1,8 @@
 use futures_util::StreamExt;
 
 use super::walk::children_first;
-use super::{BulkOptions, Report, WalkOptions, is_about_one_node, persist};
+use super::{BulkOptions, Report, WalkOptions, is_about_one_node};
+use crate::retry::retry_briefly;
 use crate::{Acl, Client, ErrorKind, Result};
 
 /// ACLs cannot be set in a multi, so they are pipelined.
@@ -39,7 +40,7 @@ impl Client {
                 if is_set && path == root {
                     return Ok(None);
                 }
-                persist(self, || self.set_acl(&path, acl)).await?;
+                retry_briefly(self, || self.set_acl(&path, acl)).await?;
                 Ok(Some((path, is_listed)))
             };
             let mut results =

@@ -9,8 +9,8 @@ use futures_util::stream::FuturesOrdered;
 use futures_util::{Stream, StreamExt, stream};
 
 use super::batch::{Batcher, target};
-use super::{BulkOptions, Report, TRIES, is_about_one_node, is_passing};
-use crate::retry::{Backoff, keep_doubt};
+use super::{BulkOptions, Report, is_about_one_node};
+use crate::retry::{Backoff, TRIES, is_lost_or_busy, keep_doubt};
 use crate::{Client, CreateOptions, Error, ErrorKind, Op, OpResult, Outcome, Result, ToData};
 
 const SINGLES_IN_FLIGHT: usize = 256;
@@ -185,7 +185,7 @@ impl Client {
 /// The indexes of the operations to do again: one that was lost, and those that failed behind it, perhaps
 /// for want of it. One that would undo a later success on its node is left out.
 fn to_repeat(ops: &[Op], results: &[Result<OpResult>]) -> Vec<usize> {
-    let first = results.iter().position(|result| result.as_ref().is_err_and(is_passing));
+    let first = results.iter().position(|result| result.as_ref().is_err_and(is_lost_or_busy));
     let (mut written, mut again) = (HashSet::new(), Vec::new());
     for at in (first.unwrap_or(ops.len())..ops.len()).rev() {
         let node = target(&ops[at]);

@@ -3,7 +3,8 @@
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
-use super::{is_about_one_node, persist};
+use super::is_about_one_node;
+use crate::retry::retry_briefly;
 use crate::{Children, Client, Error, ErrorKind, Read, ReadResult, Result};
 
 /// The listings in one request, and those requests in flight.
@@ -17,7 +18,7 @@ pub(crate) const LIST_AHEAD: usize = 2048;
 pub(super) async fn read_merged(client: &Client, reads: &[Read<'_>]) -> Vec<Result<ReadResult>> {
     if reads.len() > 1 && client.merges_reads() {
         let own = |error: Error, read: &Read<'_>| error.of_call(read.op()).with_path(read.path());
-        match persist(client, || client.multi_read(reads)).await {
+        match retry_briefly(client, || client.multi_read(reads)).await {
             Ok(results) => {
                 return results
                     .into_iter()
@@ -38,9 +39,11 @@ pub(super) async fn read_merged(client: &Client, reads: &[Read<'_>]) -> Vec<Resu
 async fn read_alone(client: &Client, read: Read<'_>) -> Result<ReadResult> {
     match read {
         Read::Data(path) => {
-            persist(client, || client.get(path)).await.map(|(data, stat)| ReadResult::Data(data, stat))
+            retry_briefly(client, || client.get(path)).await.map(|(data, stat)| ReadResult::Data(data, stat))
         }
-        Read::Children(path) => persist(client, || client.children(path)).await.map(ReadResult::Children),
+        Read::Children(path) => {
+            retry_briefly(client, || client.children(path)).await.map(ReadResult::Children)
+        }
     }
 }
 

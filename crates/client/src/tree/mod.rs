@@ -27,6 +27,7 @@ use std::task::{Context, Poll, ready};
 
 #[cfg(feature = "recipes")]
 pub(crate) use self::parents::Needs;
+pub use self::read::GetMany;
 pub use self::report::{BulkOptions, Report};
 pub use self::walk::{Node, Order, Walk, WalkOptions};
 #[cfg(feature = "recipes")]
@@ -34,29 +35,14 @@ pub(crate) use self::{
     merged::{LIST_AHEAD, list_many},
     sample::{Sampler, Want},
 };
-use crate::retry::Policy;
-use crate::{Client, Error, ErrorKind, Result};
-
-/// How often a request that is safe to repeat is made before a lost connection ends the work.
-const TRIES: usize = 5;
+#[cfg(doc)]
+use crate::Client;
+use crate::{Error, ErrorKind};
 
 /// Whether an error is about one node, so that work on the others can go on.
 pub fn is_about_one_node(error: &Error) -> bool {
     use ErrorKind::{AuthFailed, Closed, ConnectionLoss, ReadOnly, SessionExpired, Timeout};
     !matches!(error.kind(), AuthFailed | Closed | ConnectionLoss | ReadOnly | SessionExpired | Timeout)
-}
-
-fn is_passing(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::ConnectionLoss | ErrorKind::Throttled)
-}
-
-/// Makes a call that is safe to repeat, again if its connection is lost or the server is busy.
-fn persist<T, F>(client: &Client, call: impl FnMut() -> F) -> impl Future<Output = Result<T>>
-where
-    F: Future<Output = Result<T>>,
-{
-    const POLICY: &Policy = &Policy { is_transient: is_passing, tries: TRIES };
-    POLICY.run(client, call)
 }
 
 /// Polls for an item that may have been read ahead, and now and then lets other tasks run first. The session's may be

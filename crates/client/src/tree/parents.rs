@@ -3,9 +3,8 @@
 
 use znode_proto::OpCode;
 
-use super::persist;
 use crate::policy::{public_rights, with_public_rights};
-use crate::retry::{SWEEPS, with_parents};
+use crate::retry::{SWEEPS, retry_briefly, with_parents};
 use crate::{Acl, Client, CreateOptions, Error, ErrorKind, Op, Parents, Perms, Result, ToData, path};
 
 /// What a session must be able to do with the children of a parent that it creates.
@@ -113,7 +112,7 @@ impl Client {
                 missing.pop();
                 continue;
             }
-            let Err(error) = persist(self, || create(next)).await else {
+            let Err(error) = retry_briefly(self, || create(next)).await else {
                 missing.pop();
                 continue;
             };
@@ -132,7 +131,7 @@ impl Client {
     }
 
     async fn is_there(&self, node: &str) -> Result<bool> {
-        match persist(self, || self.exists(node)).await {
+        match retry_briefly(self, || self.exists(node)).await {
             Err(error) if error.kind() == ErrorKind::NoAuth => Ok(true),
             stat => Ok(stat?.is_some()),
         }

@@ -1,12 +1,17 @@
 //! Reads nodes that the caller names.
 
 use std::collections::VecDeque;
+use std::iter::Fuse;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::{fmt, vec};
 
+use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt};
 
 use super::in_turns;
-use super::sample::{Sampler, Want};
+use super::sample::{Reading, Sampler, Want};
 use crate::{Children, Client, Data, Result, Stat};
 
 /// Roughly how many bytes of nodes are read ahead.
@@ -39,24 +44,71 @@ impl Client {
     }
 
     /// [`get_many`](Self::get_many) for any iterator, `Send` or not.
-    pub(crate) fn get_each<I>(
-        &self,
-        paths: I,
-    ) -> impl Stream<Item = (I::Item, Result<(Data, Stat)>)> + Unpin + use<I>
-    where
-        I: Iterator<Item: AsRef<str>>,
-    {
-        let start = (Sampler::new(self, Want::Data).outlasting_timeouts(), paths.fuse(), VecDeque::new());
-        let sets = stream::unfold(start, |(mut sampler, mut paths, mut taken)| async move {
-            let len = sampler.set_len(READ_AHEAD);
-            taken.extend(paths.by_ref().take(len.saturating_sub(taken.len())));
-            // Owned, so that the paths need not be `Sync`.
-            let names: Children = taken.iter().take(len).map(AsRef::as_ref).collect();
-            let readings = sampler.read(&Vec::from_iter(&names), READ_AHEAD).await;
-            let set = Vec::from_iter(taken.drain(..readings.len()).zip(readings));
-            (!set.is_empty()).then_some((stream::iter(set), (sampler, paths, taken)))
-        });
-        let mut results = Box::pin(sets.flatten().fuse());
-        stream::poll_fn(move |cx| in_turns(cx, |cx| results.poll_next_unpin(cx)))
+    pub(crate) fn get_each<I: Iterator>(&self, paths: I) -> GetMany<I> {
+        GetMany {
+            paths: paths.fuse(),
+            taken: VecDeque::new(),
+            readings: Vec::new().into_iter(),
+            sampler: Some(Sampler::new(self, Want::Data).outlasting_timeouts()),
+            round: None,
+        }
+    }
+}
+
+/// Each of the paths that `I` gives, with its node: see [`Client::get_many`].
+#[must_use = "it does nothing until it is polled"]
+pub struct GetMany<I: Iterator> {
+    paths: Fuse<I>,
+    /// The paths that are yet to be yielded, and the results of the first of them.
+    taken: VecDeque<I::Item>,
+    readings: vec::IntoIter<Reading>,
+    /// During a round, that has the sampler.
+    sampler: Option<Sampler>,
+    round: Option<BoxFuture<'static, (Sampler, Vec<Reading>)>>,
+}
+
+impl<I: Iterator<Item: AsRef<str>>> GetMany<I> {
+    fn poll_result(&mut self, cx: &mut Context<'_>) -> Poll<Option<<Self as Stream>::Item>> {
+        loop {
+            if let Some(reading) = self.readings.next() {
+                return Poll::Ready(self.taken.pop_front().map(|path| (path, reading)));
+            }
+            if let Some(sampler) = self.sampler.take() {
+                self.start_round(sampler);
+            }
+            let Some(round) = &mut self.round else { return Poll::Ready(None) };
+            let (sampler, readings) = ready!(round.poll_unpin(cx));
+            self.round = None;
+            self.sampler = Some(sampler);
+            self.readings = readings.into_iter();
+        }
+    }
+
+    fn start_round(&mut self, mut sampler: Sampler) {
+        let len = sampler.set_len(READ_AHEAD);
+        self.taken.extend(self.paths.by_ref().take(len.saturating_sub(self.taken.len())));
+        let names: Children = self.taken.iter().take(len).map(AsRef::as_ref).collect();
+        if !names.is_empty() {
+            self.round = Some(Box::pin(async move {
+                let readings = sampler.read(&Vec::from_iter(&names), READ_AHEAD).await;
+                (sampler, readings)
+            }));
+        }
+    }
+}
+
+impl<I: Iterator> Unpin for GetMany<I> {}
+
+impl<I: Iterator<Item: AsRef<str>>> Stream for GetMany<I> {
+    type Item = (I::Item, Result<(Data, Stat)>);
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        in_turns(cx, |cx| self.poll_result(cx))
+    }
+}
+
+impl<I: Iterator> fmt::Debug for GetMany<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GetMany").finish_non_exhaustive()
     }
 }

@@ -11,8 +11,9 @@ use std::collections::VecDeque;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use super::is_about_one_node;
 use super::merged::read_merged;
-use super::{is_about_one_node, persist};
+use crate::retry::retry_briefly;
 use crate::{Client, Data, Error, ErrorKind, Read, ReadResult, Result, Stat};
 
 const SAMPLE_BYTES: usize = 2 << 20;
@@ -120,7 +121,7 @@ async fn request(
 ) -> (Vec<usize>, Vec<Reading>) {
     if let (&[index], Want::Stat) = (&indexes[..], want) {
         // Unlike `exists`, it needs the same right as a merged read, on every server.
-        let listed = persist(client, || client.children_with_stat(paths[index])).await;
+        let listed = retry_briefly(client, || client.children_with_stat(paths[index])).await;
         return (indexes, vec![listed.map(|(_, stat)| (Data::NULL, stat))]);
     }
     let reads = Vec::from_iter(indexes.iter().map(|index| Read::Data(paths[*index])));

@@ -17,5 +17,6 @@ mod refusals;
 mod security;
 mod sessions;
 mod support;
+mod traits;
 mod tree;
 mod watches;

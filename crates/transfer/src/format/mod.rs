@@ -29,7 +29,7 @@ struct Header {
 /// Any line after the header. The fields are written in this order.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, expecting = "a JSON object")]
-struct Line {
+struct JsonLine {
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]

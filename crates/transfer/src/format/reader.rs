@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use znode_client::{Acl, Data, ToData, path};
 
-use super::{Header, Line, MAX_LINE, NAME, VERSION, checksum};
+use super::{Header, JsonLine, MAX_LINE, NAME, VERSION, checksum};
 use crate::record::{check_acl, is_within, order};
 use crate::{Found, Node, Record};
 
@@ -156,24 +156,24 @@ impl<R: BufRead> Reader<R> {
         if !self.read_line()? {
             return Err("the end record is missing: the file was cut".into());
         }
-        let line: Line = self.parse()?;
+        let line: JsonLine = self.parse()?;
         let describes_node = line.data.is_some()
             || line.base64.is_some()
             || line.acl.is_some()
             || line.sequence.is_some()
             || line.crc.is_some();
         let record = match line {
-            Line { end: Some(true), records: Some(records), path: None, unreadable: None, .. }
+            JsonLine { end: Some(true), records: Some(records), path: None, unreadable: None, .. }
                 if !describes_node =>
             {
                 return self.end(records).map(|()| None);
             }
-            Line { path: Some(path), unreadable: Some(why), end: None, records: None, .. }
+            JsonLine { path: Some(path), unreadable: Some(why), end: None, records: None, .. }
                 if !describes_node =>
             {
                 Record { path, found: Found::Unreadable(why) }
             }
-            Line { path: Some(ref path), unreadable: None, end: None, records: None, .. } => {
+            JsonLine { path: Some(ref path), unreadable: None, end: None, records: None, .. } => {
                 let path = path.clone();
                 Record { found: Found::Node(node(&path, line)?), path }
             }
@@ -218,7 +218,7 @@ impl<R: BufRead> Reader<R> {
     }
 }
 
-fn node(path: &str, line: Line) -> Result<Node, String> {
+fn node(path: &str, line: JsonLine) -> Result<Node, String> {
     let data = match (line.data, line.base64) {
         (Some(text), None) => text.map_or(Data::NULL, |text| text.into_bytes().into()),
         (None, Some(text)) => {

@@ -2,7 +2,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use znode_client::ToData;
 
-use super::{Header, Line, MAX_LINE, NAME, VERSION, checksum};
+use super::{Header, JsonLine, MAX_LINE, NAME, VERSION, checksum};
 use crate::{Cause, Node};
 
 /// Turns records, given in order, into the bytes of an export.
@@ -30,14 +30,14 @@ impl Encoder {
             None => (None, Some(BASE64_STANDARD.encode(&node.data))),
         };
         let start = self.bytes.len();
-        self.push(&Line {
+        self.push(&JsonLine {
             path: Some(path.into()),
             data,
             base64,
             acl: Some(acl),
             sequence: Some(node.sequence).filter(|next| *next > 0),
             crc: Some(crc),
-            ..Line::default()
+            ..JsonLine::default()
         });
         if self.bytes.len() - start > MAX_LINE {
             self.bytes.truncate(start);
@@ -48,7 +48,7 @@ impl Encoder {
     }
 
     pub fn unreadable(&mut self, path: &str, why: &str) {
-        self.push(&Line { path: Some(path.into()), unreadable: Some(why.into()), ..Line::default() });
+        self.push(&JsonLine { path: Some(path.into()), unreadable: Some(why.into()), ..JsonLine::default() });
         self.records += 1;
     }
 
@@ -63,7 +63,7 @@ impl Encoder {
 
     /// The last bytes, with the end record.
     pub fn finish(mut self) -> Vec<u8> {
-        self.push(&Line { end: Some(true), records: Some(self.records), ..Line::default() });
+        self.push(&JsonLine { end: Some(true), records: Some(self.records), ..JsonLine::default() });
         self.bytes
     }
 

@@ -17,10 +17,9 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::Shared;
-use super::agenda::{Agenda, Syncs};
+use super::pending::{PendingReads, Syncs};
 use super::read::{Answer, Armed, Cause, Job, Part, ROUND_BYTES, Reply, Round, read_merged, read_watching};
 use super::store::Store;
-use crate::recipes::support::is_transient;
 use crate::tree::{Sampler, Want};
 use crate::{
     Children, Client, Error, ErrorKind, EventType, Notification, Result, StateStream, Watch, WatchStream,
@@ -48,7 +47,7 @@ pub(super) struct Follower<'a> {
     watches: FuturesUnordered<Armed>,
     /// The paths that have a one-shot watch, or have asked for one: on their data, and on their children.
     watched: [HashSet<String>; 2],
-    agenda: Agenda,
+    pending: PendingReads,
     /// During a round, that has the sampler.
     sampler: Option<Sampler>,
     round: Option<BoxFuture<'static, (Sampler, Round)>>,
@@ -82,7 +81,7 @@ impl<'a> Follower<'a> {
             stream,
             watches: FuturesUnordered::new(),
             watched: Default::default(),
-            agenda: Agenda::default(),
+            pending: PendingReads::default(),
             round: None,
             replies: Default::default(),
             lag_timer: Box::pin(sleep_until(Instant::now())),
@@ -108,7 +107,7 @@ impl<'a> Follower<'a> {
             return Err(error);
         }
         self.apply_replies(cx)?;
-        let is_pass_over = !self.agenda.is_in_pass();
+        let is_pass_over = !self.pending.is_in_pass();
         if is_pass_over && !self.owes_pass {
             self.has_gap = false;
         }
@@ -132,7 +131,7 @@ impl<'a> Follower<'a> {
             let Some((job, reply)) = self.replies.take_next() else { break };
             let cause = job.cause;
             self.apply(&mut self.shared.write(), job, reply)?;
-            self.agenda.close(cause);
+            self.pending.close(cause);
         }
         // More may be left, and a new watch has no waker until it is polled.
         cx.waker().wake_by_ref();
@@ -152,7 +151,7 @@ impl<'a> Follower<'a> {
             return;
         };
         while let Some(job) = round.unread.pop() {
-            self.agenda.put_back(job);
+            self.pending.put_back(job);
         }
         self.round = None;
         self.sampler = Some(sampler);
@@ -184,17 +183,17 @@ impl<'a> Follower<'a> {
                 Notification::Event(event) if event.kind() == EventType::ChildrenChanged => {}
                 Notification::Event(event) if self.depth(event.path()) > self.max_depth => {}
                 Notification::Event(event) => {
-                    self.agenda.mark_dirty(Part::Data, event.path().to_owned(), now)
+                    self.pending.mark_dirty(Part::Data, event.path().to_owned(), now)
                 }
             }
         }
         while let Poll::Ready(Some(fired)) = self.watches.poll_next_unpin(cx) {
             let (part, path) = fired?;
             self.watched[part.watch_index()].remove(&path);
-            self.agenda.mark_dirty(part, path, now);
+            self.pending.mark_dirty(part, path, now);
         }
-        if self.agenda.backlog() > MAX_BACKLOG.max(self.shared.read().len()) {
-            self.agenda.drop_backlog();
+        if self.pending.backlog() > MAX_BACKLOG.max(self.shared.read().len()) {
+            self.pending.drop_backlog();
             self.note_gap();
         }
         Ok(())
@@ -212,15 +211,15 @@ impl<'a> Follower<'a> {
 
     fn start_pass(&mut self) {
         self.owes_pass = false;
-        self.agenda.queue(Part::Data, self.shared.path.clone(), Cause::Pass);
+        self.pending.queue(Part::Data, self.shared.path.clone(), Cause::Pass);
     }
 
     fn start_round(&mut self, mut sampler: Sampler) {
         let is_watching = self.stream.is_none();
         let len = if is_watching { WATCHING_ROUND } else { sampler.set_len(ROUND_BYTES) };
-        let mut jobs = Vec::from_iter(std::iter::from_fn(|| self.agenda.take()).take(len));
+        let mut jobs = Vec::from_iter(std::iter::from_fn(|| self.pending.take()).take(len));
         if jobs.is_empty() {
-            self.agenda.shrink();
+            self.pending.shrink();
             self.sampler = Some(sampler);
             return;
         }
@@ -271,12 +270,12 @@ impl<'a> Follower<'a> {
             }
             Ok(Answer::Children(_)) if store.get(&path).is_none() => {}
             Ok(Answer::Children(names)) => self.compare(store, &path, names, cause),
-            Ok(Answer::Exists(true)) => self.agenda.queue(Part::Data, path, cause),
+            Ok(Answer::Exists(true)) => self.pending.queue(Part::Data, path, cause),
             Ok(Answer::Exists(false)) => {}
             Err(error) if error.kind() == ErrorKind::NoNode => {
                 store.remove(&path);
                 if is_top && self.stream.is_none() && (in_pass || !self.watched[0].contains(&path)) {
-                    self.agenda.queue(Part::Existence, path, cause);
+                    self.pending.queue(Part::Existence, path, cause);
                 }
             }
             Err(error) if error.kind() == ErrorKind::NoAuth && !is_top => {
@@ -284,7 +283,7 @@ impl<'a> Follower<'a> {
                 store.remove(&path);
                 store.unreadable.insert(path, error);
             }
-            Err(error) if is_transient(&error) => self.agenda.queue(part, path, cause),
+            Err(error) if error.is_transient() => self.pending.queue(part, path, cause),
             Err(error) => return Err(error),
         }
         Ok(())
@@ -294,8 +293,8 @@ impl<'a> Follower<'a> {
     fn follow_up(&mut self, part: Part, path: String, cause: Cause) {
         let key = (part, path);
         match self.replies.ahead.remove(&key) {
-            Some(reply) => self.replies.listings.push_back((self.agenda.open(part, key.1, cause), reply)),
-            None => self.agenda.queue(part, key.1, cause),
+            Some(reply) => self.replies.listings.push_back((self.pending.open(part, key.1, cause), reply)),
+            None => self.pending.queue(part, key.1, cause),
         }
     }
 
@@ -327,7 +326,7 @@ impl<'a> Follower<'a> {
     /// Tells users whether the cache is stale.
     fn report(&mut self, cx: &mut Context<'_>) {
         let late_at =
-            self.agenda.behind_since().map(|since| since + self.session.session_timeout() / MAX_LAG);
+            self.pending.behind_since().map(|since| since + self.session.session_timeout() / MAX_LAG);
         let is_behind = late_at.is_some_and(|late_at| late_at <= Instant::now());
         if let Some(late_at) = late_at.filter(|_| !is_behind) {
             self.lag_timer.as_mut().reset(late_at);

@@ -3,11 +3,11 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use super::agenda::Syncs;
 use super::follower::Follower;
+use super::pending::Syncs;
 use super::{CacheOptions, Shared};
-use crate::recipes::support::{can_renew, persist, session_of, stopped};
-use crate::retry::Backoff;
+use crate::recipes::support::{can_renew, session_of, stopped};
+use crate::retry::{Backoff, retry};
 use crate::{Client, ErrorKind, Result};
 
 /// What lasts from session to session.
@@ -39,8 +39,8 @@ impl Loader {
         let (states, top) = (session.states(), &self.shared.path);
         let stream = match self.options {
             CacheOptions { one_shot: true, .. } => None,
-            CacheOptions { depth: 0, .. } => Some(persist(&session, || session.watch(top)).await),
-            _ => Some(persist(&session, || session.watch_recursive(top)).await),
+            CacheOptions { depth: 0, .. } => Some(retry(&session, || session.watch(top)).await),
+            _ => Some(retry(&session, || session.watch_recursive(top)).await),
         };
         let stream = match stream.transpose() {
             Err(error) if error.kind() == ErrorKind::Unsupported => None,

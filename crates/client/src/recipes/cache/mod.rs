@@ -1,8 +1,8 @@
 //! A live local copy of a node, its children or its subtree.
 
-mod agenda;
 mod follower;
 mod loader;
+mod pending;
 mod read;
 mod store;
 
@@ -14,11 +14,12 @@ use std::task::{Context, Poll};
 use futures_util::{Stream, StreamExt};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use self::agenda::Syncs;
 use self::loader::Loader;
+use self::pending::Syncs;
 use self::store::Store;
 use super::deadline::in_time;
-use super::support::{in_session, persist, stopped};
+use super::support::{in_session, stopped};
+use crate::retry::retry;
 use crate::task::Task;
 use crate::{Client, Data, Error, ErrorKind, Result, Stat, State, path};
 
@@ -232,7 +233,7 @@ impl Cache {
 
     /// [`sync`](Self::sync) with no deadline.
     pub(super) async fn catch_up(&self) -> Result<()> {
-        in_session(&self.client, |session| async move { persist(&session, || session.sync("/")).await })
+        in_session(&self.client, |session| async move { retry(&session, || session.sync("/")).await })
             .await?;
         let (request, done) = oneshot::channel();
         _ = self.requests.send(request);

@@ -14,7 +14,7 @@ use futures_util::{FutureExt, TryFutureExt};
 use self::take::Attempt;
 use super::deadline::{in_time, outage};
 use super::support::{
-    can_renew, check_path, children, fired, in_session, list_and_watch, make_parents, race, unless,
+    can_renew, check_path, children, fired, in_session, list_and_watch, make_parents, none_if, race,
 };
 use crate::retry::{Backoff, with_parents};
 use crate::task::pause;
@@ -55,11 +55,11 @@ pub struct Queue {
     path: String,
     create: CreateOptions,
     /// What is left of the last listing, so that draining the queue does not list it for each item.
-    known: Arc<Mutex<Listing>>,
+    known: Arc<Mutex<Items>>,
 }
 
 #[derive(Debug, Default)]
-struct Listing {
+struct Items {
     names: VecDeque<String>,
     /// The parent's `czxid`. Under a parent that was made again, the same names are other items.
     parent: i64,
@@ -103,7 +103,7 @@ impl Queue {
     pub async fn peek(&self) -> Result<Option<Data>> {
         while let Some(name) = self.items().await?.front() {
             let read = self.client.get(&path::join(&self.path, name)).await;
-            if let Some((item, _)) = unless(ErrorKind::NoNode, read)? {
+            if let Some((item, _)) = none_if(ErrorKind::NoNode, read)? {
                 return Ok(Some(item));
             }
         }
@@ -143,9 +143,9 @@ impl Queue {
             let Some((name, parent)) = self.next_known() else {
                 attempt = Attempt::new(self);
                 let listed = self.client.with_timeout(None).children_with_stat(&self.path).await;
-                let listing = match unless(ErrorKind::NoNode, listed).map_err(took_nothing)? {
-                    Some((names, stat)) => Listing { names: self.in_order(&names)?, parent: stat.czxid },
-                    None => Listing::default(),
+                let listing = match none_if(ErrorKind::NoNode, listed).map_err(took_nothing)? {
+                    Some((names, stat)) => Items { names: self.in_order(&names)?, parent: stat.czxid },
+                    None => Items::default(),
                 };
                 let is_empty = listing.names.is_empty();
                 (*self.known(), misses) = (listing, 0);
@@ -255,7 +255,7 @@ impl Queue {
         Some((known.names.pop_front()?, known.parent))
     }
 
-    fn known(&self) -> MutexGuard<'_, Listing> {
+    fn known(&self) -> MutexGuard<'_, Items> {
         lock(&self.known)
     }
 }

@@ -10,8 +10,8 @@ use tokio::task::JoinHandle;
 
 use super::{PREFIX, Queue, took_nothing};
 use crate::policy::public_rights;
-use crate::recipes::support::{clean_up, in_session, persist, race, remove, stopped, unless};
-use crate::retry::Backoff;
+use crate::recipes::support::{clean_up, in_session, none_if, race, remove, stopped};
+use crate::retry::{Backoff, retry};
 use crate::{
     Acl, Client, CreateOptions, Data, Error, ErrorKind, Op, Outcome, Perms, Result, Stat, lock, path,
 };
@@ -47,7 +47,7 @@ async fn claim(client: Client, marker: Option<String>, node: String, stat: Stat)
                 let error = error.with_path(&node);
                 // With no marker, the name may be a new item's by now.
                 if marker.is_none() {
-                    let now = persist(&client, || client.exists(&node)).await;
+                    let now = retry(&client, || client.exists(&node)).await;
                     if !matches!(now, Ok(Some(now)) if now.czxid == stat.czxid) {
                         return Err(error);
                     }
@@ -72,14 +72,14 @@ async fn give_back(queue: &Queue, marker: Option<&Marker>, item: &Data) -> Resul
         // With the marker's deletion, it is applied once however often it is sent.
         let push = Op::create_with(path::join(&queue.path, PREFIX), item, &queue.create.clone().sequential());
         let ops = [Op::delete_if(node, WON), push];
-        let Err(error) = persist(session, || session.multi(&ops)).await else { return Ok(()) };
+        let Err(error) = retry(session, || session.multi(&ops)).await else { return Ok(()) };
         if error.kind() == ErrorKind::NoNode && error.outcome() == Outcome::Unknown {
             return Ok(());
         }
     }
     in_session(&queue.client, |client| async move {
         let queue = Queue { client, ..queue.clone() };
-        persist(&queue.client, || queue.push(item)).await.map(drop)
+        retry(&queue.client, || queue.push(item)).await.map(drop)
     })
     .await
 }
@@ -91,7 +91,7 @@ async fn protected(queue: &Queue, session: Client) -> Result<Queue> {
     if !public_rights(usual).contains(Perms::READ) {
         return Ok(queue.clone());
     }
-    match unless(ErrorKind::NoNode, persist(&session, || session.acl(&queue.path)).await)? {
+    match none_if(ErrorKind::NoNode, retry(&session, || session.acl(&queue.path)).await)? {
         Some((acl, _)) if !public_rights(&acl).contains(Perms::READ) => {
             let usable = |entry: Acl| if entry.is_masked() { Acl::creator(Perms::ALL) } else { entry };
             Ok(queue.clone().with_acl(Vec::from_iter(acl.into_iter().map(usable))))
@@ -126,7 +126,7 @@ impl<'a> Attempt<'a> {
         let (queue, client) = (self.queue, self.queue.client.with_timeout(None));
         self.is_open = true;
         let (read, marked) = join(client.get(&node), self.mark()).await;
-        let read = unless(ErrorKind::NoNode, read).map_err(took_nothing)?;
+        let read = none_if(ErrorKind::NoNode, read).map_err(took_nothing)?;
         marked.map_err(took_nothing)?;
         let Some((session, _)) = self.marked.as_ref().filter(|(_, marked)| *marked == parent) else {
             *self = Attempt::new(queue);

@@ -32,7 +32,7 @@ fn holders(on_leader: bool) -> impl Iterator<Item = World> {
 }
 
 fn assert_holds_in_its_first_session(world: &World) {
-    assert!(world.held_until().is_some(), "it is in doubt, and {:?}", world.board.status(world.now));
+    assert!(world.held_until().is_some(), "it is in doubt, and {:?}", world.state_cell.status(world.now));
     assert_eq!(world.model.quorum.sessions.len(), 1);
 }
 

@@ -101,7 +101,7 @@ fn run(steps: &[Step], releases: [Release; 3], renew: bool, seed: u64) {
         }
         users.observe(&world);
         world.check_lease();
-        let status = world.board.status(world.now);
+        let status = world.state_cell.status(world.now);
         if status.state == State::Connected {
             assert!(
                 world.model.quorum.sessions[status.session_id as usize - 1].is_some(),
@@ -129,14 +129,14 @@ fn heal_and_check(mut world: World, mut users: Users, renew: bool) {
     users.read_streams(&world);
     assert!(users.live_streams_heard().all(|heard| heard > Some(before)), "a stream went deaf");
     users.check_history(&world.model);
-    let state = world.board.status(world.now).state;
+    let state = world.state_cell.status(world.now).state;
     assert!(state == State::Connected || (!renew && state.is_ended()), "{state:?}");
 
     users.cancel_all(&mut world);
     world.settle();
     let session = &world.session;
     assert_eq!(
-        (session.registry.len(), session.queue.len(), session.in_flight()),
+        (session.registry.len(), session.queue.calls.len(), session.in_flight()),
         (0, 0, 0),
         "the client leaks"
     );
@@ -145,7 +145,7 @@ fn heal_and_check(mut world: World, mut users: Users, renew: bool) {
         assert!(!(can_remove && connection.has_watches()), "the server's watches leak");
     }
 
-    let id = world.board.status(world.now).session_id;
+    let id = world.state_cell.status(world.now).session_id;
     world.session.command(Command::Leave { keep_session: false, done: None }, world.now);
     world.settle();
     assert!(
@@ -199,7 +199,7 @@ fn one_bad_host_never_costs_the_session() {
         }
         world.advance(TIMEOUT * 3, true);
         assert_eq!(
-            (world.board.status(world.now).state, world.model.quorum.sessions.len()),
+            (world.state_cell.status(world.now).state, world.model.quorum.sessions.len()),
             (State::Connected, 1)
         );
     }
@@ -211,9 +211,9 @@ fn with_no_server_expiry_is_presumed_after_the_timeout_and_attempts_stay_few() {
     world.health = [Health::Refusing; 3];
     world.cut();
     world.advance(TIMEOUT, true);
-    assert_eq!(world.board.status(world.now).state, State::Disconnected);
+    assert_eq!(world.state_cell.status(world.now).state, State::Disconnected);
     world.advance(TIMEOUT, true);
-    assert_eq!(world.board.status(world.now).state, State::Expired { presumed: true });
+    assert_eq!(world.state_cell.status(world.now).state, State::Expired { presumed: true });
     assert!((30..120).contains(&world.attempts), "{} attempts", world.attempts);
 }
 
@@ -244,7 +244,7 @@ fn events_alone_do_not_keep_a_session_looking_alive() {
         assert!(world.deliver(usize::MAX));
         world.advance(TIMEOUT / 7, false);
     }
-    assert_eq!(world.board.status(world.now).state, State::Disconnected);
+    assert_eq!(world.state_cell.status(world.now).state, State::Disconnected);
 }
 
 #[test]
@@ -255,5 +255,5 @@ fn abandoned_calls_do_not_pile_up_in_an_outage() {
     for _ in 0..20_000 {
         Users::default().call(&mut world, Ask::Set, 0, None);
     }
-    assert!(world.session.queue.len() <= 1024);
+    assert!(world.session.queue.calls.len() <= 1024);
 }

@@ -12,8 +12,8 @@ use znode_proto::{EventType, OpCode, path};
 use super::model::{Model, PATHS};
 use super::world::World;
 use crate::error::{ErrorKind, Fault, Outcome};
+use crate::event::{Change, EventQueue, Notification};
 use crate::session::{Call, Command, Reply, Role, Sink, Subscription, WatchKind};
-use crate::watch::{Change, EventQueue, Notification};
 
 /// Small, so that streams lag.
 const STREAM_CAPACITY: usize = 6;
@@ -140,7 +140,7 @@ impl Users {
         let user = &mut self.users[id];
         let is_own =
             |call: &Call| call.op == OpCode::SET_DATA && call.body.ends_with(&(id as i32).to_be_bytes());
-        user.withdrawn |= world.session.queue.iter().any(is_own);
+        user.withdrawn |= world.session.queue.calls.iter().any(is_own);
         user.waiting = None;
         if let Some(watcher) = user.watcher.take() {
             match watcher {

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::model::{Model, Release, TIMEOUT};
 use crate::Host;
 use crate::session::{Action, Command, Config, Session};
-use crate::state::Board;
+use crate::state::StateCell;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Health {
@@ -22,7 +22,7 @@ pub enum Health {
 
 pub struct World {
     pub session: Session,
-    pub board: Arc<Board>,
+    pub state_cell: Arc<StateCell>,
     pub model: Model,
     pub health: [Health; 3],
     pub now: Instant,
@@ -35,16 +35,16 @@ impl World {
     /// A world whose client has just connected.
     pub fn new(releases: [Release; 3], renew: bool, seed: u64) -> Self {
         let now = Instant::now();
-        let board = Arc::new(Board::new(now));
+        let state_cell = Arc::new(StateCell::new(now));
         let config = Config { session_timeout: TIMEOUT, renew, ..Config::default() };
         let hosts = (0..3).map(|port| Host::new("model", port)).collect();
         let (report, mut connected) = oneshot::channel();
-        let mut session = Session::new(config, hosts, board.clone(), report, seed, now);
+        let mut session = Session::new(config, hosts, state_cell.clone(), report, seed, now);
         // Every run crosses the point where request ids wrap.
         session.pipeline.last_xid = i32::MAX - 5;
         let model = Model::new(releases, seed as usize % 3, now);
         let mut world =
-            World { session, board, model, health: [Health::Up; 3], now, link: None, attempts: 0 };
+            World { session, state_cell, model, health: [Health::Up; 3], now, link: None, attempts: 0 };
         world.settle();
         connected.try_recv().expect("an answer").expect("a connection");
         world
@@ -169,19 +169,21 @@ impl World {
 
     /// Takes out a lease on the session, as a guard does.
     pub fn hold(&mut self) {
-        self.session.command(Command::AddLease(self.session.id), self.now);
+        self.session.command(Command::AddLease(self.session.grant.id), self.now);
     }
 
     /// When a holder would come to be in doubt, unless it is.
     pub fn held_until(&self) -> Option<Instant> {
-        let id = self.board.status(self.now).session_id;
-        self.board.read(|published| published.lease_end).filter(|_| self.board.has_lease(id, self.now))
+        let id = self.state_cell.status(self.now).session_id;
+        self.state_cell
+            .read(|published| published.lease_end)
+            .filter(|_| self.state_cell.has_lease(id, self.now))
     }
 
     /// The leader must keep the session for a third of its timeout after the lease.
     pub fn check_lease(&self) {
         let Some(end) = self.held_until() else { return };
-        let id = self.board.status(self.now).session_id;
+        let id = self.state_cell.status(self.now).session_id;
         let heard = self.model.quorum.sessions[id as usize - 1].expect("held in a session that is over");
         let margin = (heard + TIMEOUT).saturating_duration_since(end);
         assert!(margin >= TIMEOUT / 3, "the margin is {margin:?} of {TIMEOUT:?}");

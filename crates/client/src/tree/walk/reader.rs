@@ -9,9 +9,10 @@ use futures_util::{StreamExt, stream};
 
 use super::unread::{Unread, Visit};
 use super::{Node, WalkOptions};
+use crate::retry::{TRIES, retry_briefly};
+use crate::tree::is_about_one_node;
 use crate::tree::merged::{LIST_AHEAD, list_many};
 use crate::tree::sample::{Sampler, Want};
-use crate::tree::{TRIES, is_about_one_node, persist};
 use crate::{Client, Error, ErrorKind, Position, Result, path};
 
 /// Roughly how many bytes of nodes are held ahead of their turn. A round gets half of what is free, which leaves room
@@ -211,13 +212,13 @@ async fn read_acls(client: &Client, visits: &mut [Visit]) {
 async fn read_acl(client: &Client, node: &mut Node) -> Result<()> {
     let path = node.path.as_str();
     for _ in 0..TRIES {
-        let (acl, stat) = persist(client, || client.acl(path)).await?;
+        let (acl, stat) = retry_briefly(client, || client.acl(path)).await?;
         let earlier = node.stat.get_or_insert(stat);
         if (earlier.czxid, earlier.aversion) == (stat.czxid, stat.aversion) {
             node.acl = Some(acl);
             return Ok(());
         }
-        let (data, stat) = persist(client, || client.get(path)).await?;
+        let (data, stat) = retry_briefly(client, || client.get(path)).await?;
         node.data = Some(data);
         node.stat = Some(stat);
     }

@@ -34,32 +34,32 @@ pub(super) struct Visit {
 }
 
 /// A node, and the siblings after it.
-struct Listing {
+struct Siblings {
     next: Visit,
     /// The index of `next` in `names`.
     index: usize,
     names: Children,
 }
 
-impl Ord for Listing {
+impl Ord for Siblings {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         Reverse(&self.next.key).cmp(&Reverse(&other.next.key))
     }
 }
 
-impl PartialOrd for Listing {
+impl PartialOrd for Siblings {
     fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Listing {
+impl PartialEq for Siblings {
     fn eq(&self, other: &Self) -> bool {
         self.next.key == other.next.key
     }
 }
 
-impl Eq for Listing {}
+impl Eq for Siblings {}
 
 pub(super) struct Unread {
     order: Order,
@@ -67,7 +67,7 @@ pub(super) struct Unread {
     /// The names to leave out, by their parent.
     excluded: HashMap<String, HashSet<String>>,
     /// The smallest key is on top.
-    listings: BinaryHeap<Listing>,
+    listings: BinaryHeap<Siblings>,
 }
 
 impl Unread {
@@ -89,7 +89,7 @@ impl Unread {
 
     pub fn take_first(&mut self) -> Option<Visit> {
         let mut first = self.listings.peek_mut()?;
-        let Listing { next, index, names } = &mut *first;
+        let Siblings { next, index, names } = &mut *first;
         *index += 1;
         let Some((name, parent)) = names.get(*index).zip(path::parent(&next.node.path)) else {
             return Some(PeekMut::pop(first).next);
@@ -100,7 +100,7 @@ impl Unread {
     }
 
     pub fn put_back(&mut self, visit: Visit) {
-        self.listings.push(Listing { next: visit, index: 0, names: Children::new() });
+        self.listings.push(Siblings { next: visit, index: 0, names: Children::new() });
     }
 
     pub fn add_children(&mut self, parent: &mut Visit, mut names: Children) {
@@ -114,7 +114,7 @@ impl Unread {
         }
         if let Some(path) = names.get(0).map(|name| path::join(&parent.node.path, name)) {
             let next = visit(path, parent.node.depth + 1, names.len() == 1, self.order, self.max_depth);
-            self.listings.push(Listing { next, index: 0, names });
+            self.listings.push(Siblings { next, index: 0, names });
         }
     }
 

@@ -1,7 +1,5 @@
 //! Watches, as users hold them.
 
-mod queue;
-
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,102 +7,21 @@ use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
 use tokio::sync::oneshot;
-use znode_proto::EventType;
 
-pub(crate) use self::queue::EventQueue;
-use crate::client::Shared;
 use crate::error::Fault;
+use crate::event::{Change, Event, EventQueue, Notification, user_path};
 use crate::session::Command;
+use crate::shared::Shared;
 use crate::{Error, Result};
 
-/// A change to a watched node.
-#[derive(Clone)]
-pub struct Event {
-    change: Change,
-    server_path: Arc<str>,
-    chroot_len: usize,
-}
-
-/// An event without its path.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) struct Change {
-    pub kind: EventType,
-    /// Negative if the server does not say.
-    pub zxid: i64,
-}
-
-impl Event {
-    pub(crate) fn new(change: Change, server_path: Arc<str>) -> Self {
-        Event { change, server_path, chroot_len: 0 }
-    }
-
-    /// What happened.
-    pub fn kind(&self) -> EventType {
-        self.change.kind
-    }
-
-    /// The node, as seen from the chroot of the handle that set the watch.
-    pub fn path(&self) -> &str {
-        user_path(&self.server_path, self.chroot_len)
-    }
-
-    /// The transaction that made the change. Servers give it from 3.9, except for a change that
-    /// happened during a disconnect. The events of one multi share it.
-    pub fn zxid(&self) -> Option<i64> {
-        Some(self.change.zxid).filter(|zxid| *zxid > 0)
-    }
-}
-
-fn user_path(server_path: &str, chroot_len: usize) -> &str {
-    server_path.get(chroot_len..).filter(|path| !path.is_empty()).unwrap_or("/")
-}
-
-impl PartialEq for Event {
-    fn eq(&self, other: &Self) -> bool {
-        self.change == other.change && self.path() == other.path()
-    }
-}
-
-impl Eq for Event {}
-
-impl fmt::Debug for Event {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut out = f.debug_struct("Event");
-        out.field("kind", &self.kind()).field("path", &self.path()).field("zxid", &self.zxid()).finish()
-    }
-}
-
-/// Why a [`WatchStream`] may have missed changes.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
-pub enum Gap {
-    /// The stream was read too slowly, and more than
-    /// [`watch_capacity`](crate::Builder::watch_capacity) events piled up.
-    Lagged,
-    /// The connection was down. The server does not replay what happened meanwhile.
-    Reconnected,
-    /// The session expired, and the client carries on in a new one.
-    NewSession,
-}
-
-/// An item of a [`WatchStream`].
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub enum Notification {
-    /// A change.
-    Event(Event),
-    /// Changes may be missing here. Read again what you depend on: the stream reports all that
-    /// happens after that read, or marks another gap.
-    Gap(Gap),
-}
-
 /// A watcher's place in the session's registry.
-pub(crate) struct Registration {
+pub(crate) struct WatchHandle {
     pub shared: Arc<Shared>,
     pub server_path: Arc<str>,
     pub chroot_len: usize,
 }
 
-impl Registration {
+impl WatchHandle {
     fn path(&self) -> &str {
         user_path(&self.server_path, self.chroot_len)
     }
@@ -126,15 +43,12 @@ impl Registration {
 #[must_use = "dropping a watch removes it"]
 pub struct Watch {
     receiver: oneshot::Receiver<Result<Change, Fault>>,
-    registration: Registration,
+    registration: WatchHandle,
     result: Option<Result<Change, Fault>>,
 }
 
 impl Watch {
-    pub(crate) fn new(
-        receiver: oneshot::Receiver<Result<Change, Fault>>,
-        registration: Registration,
-    ) -> Self {
+    pub(crate) fn new(receiver: oneshot::Receiver<Result<Change, Fault>>, registration: WatchHandle) -> Self {
         Watch { receiver, registration, result: None }
     }
 
@@ -157,10 +71,12 @@ impl Future for Watch {
                 result.insert(received.unwrap_or_else(|_| Err(registration.shared.end())))
             }
         };
-        let Registration { server_path, chroot_len, .. } = &*registration;
+        let WatchHandle { server_path, chroot_len, .. } = &*registration;
         Poll::Ready(match result {
             Ok(change) => {
-                Ok(Event { change: *change, server_path: server_path.clone(), chroot_len: *chroot_len })
+                let mut event = Event::new(*change, server_path.clone());
+                event.set_chroot(*chroot_len);
+                Ok(event)
             }
             Err(fault) => Err(registration.error(fault.clone())),
         })
@@ -189,12 +105,12 @@ impl fmt::Debug for Watch {
 #[must_use = "dropping a watch removes it"]
 pub struct WatchStream {
     queue: Arc<EventQueue>,
-    registration: Registration,
+    registration: WatchHandle,
     ended: bool,
 }
 
 impl WatchStream {
-    pub(crate) fn new(queue: Arc<EventQueue>, registration: Registration) -> Self {
+    pub(crate) fn new(queue: Arc<EventQueue>, registration: WatchHandle) -> Self {
         WatchStream { queue, registration, ended: false }
     }
 
@@ -219,7 +135,7 @@ impl WatchStream {
     fn poll_recv(&mut self, cx: Option<&mut Context<'_>>) -> Poll<Result<Notification>> {
         let mut item = ready!(self.queue.poll_pop(cx.map(|cx| cx.waker())));
         if let Ok(Notification::Event(event)) = &mut item {
-            event.chroot_len = self.registration.chroot_len;
+            event.set_chroot(self.registration.chroot_len);
         }
         Poll::Ready(item.map_err(|fault| self.registration.error(fault)))
     }

@@ -1,123 +1,15 @@
-use std::fmt;
+mod kind;
+
 use std::sync::Arc;
+use std::{fmt, io};
 
 use znode_proto::jute::DecodeError;
 use znode_proto::{ErrorCode, OpCode};
 
+pub use self::kind::ErrorKind;
+
 /// The result of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// What went wrong.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// The node, or the parent of a new one, does not exist.
-    NoNode,
-    /// The node exists already.
-    NodeExists,
-    /// The node has children.
-    NotEmpty,
-    /// The node has another version than the one given.
-    BadVersion,
-    /// The ACL of the node, or of its parent, does not allow it.
-    NoAuth,
-    /// Ephemeral nodes cannot have children.
-    NoChildrenForEphemerals,
-    /// The ACL is empty or malformed, or names the creator of a session with no login.
-    InvalidAcl,
-    /// A hard quota would be exceeded.
-    QuotaExceeded,
-    /// A write reached a read-only server.
-    ReadOnly,
-    /// The server was too busy, and did not apply the request.
-    Throttled,
-    /// Another answer from the server: see [`Error::code`].
-    Server,
-    /// The path breaks ZooKeeper's rules.
-    InvalidPath,
-    /// An argument or a setting is invalid.
-    InvalidArgument,
-    /// A node's data or name is not what the caller's format requires.
-    InvalidData,
-    /// The request is over [`Builder::max_request_size`](crate::Builder::max_request_size).
-    RequestTooLarge,
-    /// The reply is over [`Builder::max_reply_size`](crate::Builder::max_reply_size).
-    ReplyTooLarge,
-    /// The server is too old for the call, or has it turned off.
-    Unsupported,
-    /// The server's reply could not be decoded.
-    Protocol,
-    /// No server accepted the first connection: see [`Error::attempts`].
-    ConnectFailed,
-    /// The connection broke, in whatever way. The session may live on.
-    ConnectionLoss,
-    /// The call's deadline passed.
-    Timeout,
-    /// The session is over, and its ephemeral nodes are gone or about to go.
-    SessionExpired,
-    /// The server refused the credentials, or demands some.
-    AuthFailed,
-    /// The client was closed.
-    Closed,
-    /// A lock, lease or leadership is no longer certain to be held.
-    LockLost,
-}
-
-impl ErrorKind {
-    fn from_code(code: ErrorCode) -> Self {
-        match code {
-            ErrorCode::NO_NODE => Self::NoNode,
-            ErrorCode::NODE_EXISTS => Self::NodeExists,
-            ErrorCode::NOT_EMPTY => Self::NotEmpty,
-            ErrorCode::BAD_VERSION => Self::BadVersion,
-            ErrorCode::NO_AUTH => Self::NoAuth,
-            ErrorCode::NO_CHILDREN_FOR_EPHEMERALS => Self::NoChildrenForEphemerals,
-            ErrorCode::INVALID_ACL => Self::InvalidAcl,
-            ErrorCode::QUOTA_EXCEEDED => Self::QuotaExceeded,
-            ErrorCode::NOT_READ_ONLY => Self::ReadOnly,
-            ErrorCode::THROTTLED => Self::Throttled,
-            ErrorCode::BAD_ARGUMENTS => Self::InvalidArgument,
-            ErrorCode::UNIMPLEMENTED | ErrorCode::RECONFIG_DISABLED => Self::Unsupported,
-            ErrorCode::CONNECTION_LOSS | ErrorCode::SESSION_MOVED => Self::ConnectionLoss,
-            ErrorCode::OPERATION_TIMEOUT => Self::Timeout,
-            ErrorCode::SESSION_EXPIRED => Self::SessionExpired,
-            ErrorCode::AUTH_FAILED | ErrorCode::SESSION_CLOSED_REQUIRE_AUTH => Self::AuthFailed,
-            _ => Self::Server,
-        }
-    }
-}
-
-impl fmt::Display for ErrorKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NoNode => "no such node",
-            Self::NodeExists => "the node exists already",
-            Self::NotEmpty => "the node has children",
-            Self::BadVersion => "the version does not match",
-            Self::NoAuth => "permission denied",
-            Self::NoChildrenForEphemerals => "an ephemeral node cannot have children",
-            Self::InvalidAcl => "invalid ACL",
-            Self::QuotaExceeded => "quota exceeded",
-            Self::ReadOnly => "the server is read-only",
-            Self::Throttled => "the server is too busy",
-            Self::Server => "server error",
-            Self::InvalidPath => "invalid path",
-            Self::InvalidArgument => "invalid argument",
-            Self::InvalidData => "invalid data",
-            Self::RequestTooLarge => "request too large",
-            Self::ReplyTooLarge => "reply too large",
-            Self::Unsupported => "not supported by this server",
-            Self::Protocol => "malformed reply",
-            Self::ConnectFailed => "could not connect",
-            Self::ConnectionLoss => "connection lost",
-            Self::Timeout => "timed out",
-            Self::SessionExpired => "session expired",
-            Self::AuthFailed => "authentication failed",
-            Self::Closed => "the client is closed",
-            Self::LockLost => "the lock is not held",
-        })
-    }
-}
 
 /// What became of a failed request.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -156,7 +48,13 @@ pub(crate) struct Fault {
     pub kind: ErrorKind,
     pub outcome: Outcome,
     pub code: ErrorCode,
-    detail: Option<Arc<String>>,
+    detail: Option<Arc<Detail>>,
+}
+
+#[derive(Debug)]
+struct Detail {
+    text: String,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Fault {
@@ -197,7 +95,14 @@ impl Fault {
     }
 
     pub fn because(self, detail: impl fmt::Display) -> Self {
-        Fault { detail: Some(Arc::new(detail.to_string())), ..self }
+        Fault { detail: Some(Arc::new(Detail { text: detail.to_string(), source: None })), ..self }
+    }
+
+    /// Keeps another error as the source, and its text as the detail unless there is one.
+    pub fn caused_by(self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        let source = source.into();
+        let text = self.detail.as_ref().map_or_else(|| source.to_string(), |detail| detail.text.clone());
+        Fault { detail: Some(Arc::new(Detail { text, source: Some(source) })), ..self }
     }
 
     pub fn with_outcome(&self, outcome: Outcome) -> Self {
@@ -216,7 +121,7 @@ impl Fault {
 
 impl From<DecodeError> for Fault {
     fn from(error: DecodeError) -> Self {
-        Fault::new(ErrorKind::Protocol, Outcome::Unknown).because(error)
+        Fault::new(ErrorKind::Protocol, Outcome::Unknown).caused_by(error)
     }
 }
 
@@ -262,7 +167,7 @@ impl From<Fault> for Error {
 
 impl From<znode_net::Error> for Error {
     fn from(error: znode_net::Error) -> Self {
-        Error::new(ErrorKind::InvalidArgument, error)
+        Fault::new(ErrorKind::InvalidArgument, Outcome::NotSent).caused_by(error).into()
     }
 }
 
@@ -276,6 +181,13 @@ impl Error {
     #[must_use]
     pub fn with_path(mut self, path: impl Into<String>) -> Self {
         self.0.path = Some(path.into());
+        self
+    }
+
+    /// Sets the error that lies behind it, for [`source`](std::error::Error::source).
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        self.0.fault = self.0.fault.caused_by(source);
         self
     }
 
@@ -313,6 +225,13 @@ impl Error {
         self.0.fault.kind
     }
 
+    /// Whether the same call may succeed later in the same session: the connection was lost, the time ran out, or
+    /// the server was busy or read-only. A write is safe to repeat only if its [`outcome`](Self::outcome) is known.
+    pub fn is_transient(&self) -> bool {
+        use ErrorKind::{ConnectionLoss, ReadOnly, Throttled, Timeout};
+        matches!(self.kind(), ConnectionLoss | ReadOnly | Throttled | Timeout)
+    }
+
     /// Whether the request can have been applied.
     pub fn outcome(&self) -> Outcome {
         self.0.fault.outcome
@@ -340,7 +259,7 @@ impl Error {
 
     /// What is known beyond the kind.
     pub fn detail(&self) -> Option<&str> {
-        self.0.fault.detail.as_deref().map(String::as_str)
+        self.0.fault.detail.as_deref().map(|detail| detail.text.as_str())
     }
 
     /// For [`ErrorKind::ConnectFailed`], each address that was tried and why it failed.
@@ -362,12 +281,12 @@ impl fmt::Display for Error {
         }
         write!(f, "{}", fault.kind)?;
         if let Some(detail) = &fault.detail {
-            write!(f, ": {detail}")?;
+            write!(f, ": {}", detail.text)?;
         } else if fault.kind == ErrorKind::Server || fault.code == ErrorCode::RECONFIG_DISABLED {
             write!(f, ": {}", fault.code)?;
         }
         for (n, attempt) in attempts.iter().enumerate() {
-            write!(f, "{} {}: {}", if n == 0 { ":" } else { ";" }, attempt.address, attempt.cause)?;
+            write!(f, "{} {attempt}", if n == 0 { ":" } else { ";" })?;
         }
         if op.is_some_and(OpCode::is_write) && fault.outcome == Outcome::Unknown {
             f.write_str(" (it may or may not have been applied)")?;
@@ -382,4 +301,47 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+/// The source is what a path, a setting or a reply was refused with or, for a failed connect, the last
+/// [`Attempt`]. The message has its text too.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self.0.fault.detail.as_ref().and_then(|detail| detail.source.as_deref()) {
+            Some(source) => Some(source),
+            None => self.0.attempts.last().map(|attempt| attempt as _),
+        }
+    }
+}
+
+impl fmt::Display for Attempt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.address, self.cause)
+    }
+}
+
+impl std::error::Error for Attempt {}
+
+/// The error stays inside, for `downcast`.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> io::Error {
+        use ErrorKind::*;
+        let kind = match error.kind() {
+            NoNode => io::ErrorKind::NotFound,
+            NodeExists => io::ErrorKind::AlreadyExists,
+            NotEmpty => io::ErrorKind::DirectoryNotEmpty,
+            NoAuth | AuthFailed => io::ErrorKind::PermissionDenied,
+            QuotaExceeded => io::ErrorKind::QuotaExceeded,
+            ReadOnly => io::ErrorKind::ReadOnlyFilesystem,
+            Throttled => io::ErrorKind::ResourceBusy,
+            InvalidPath | InvalidArgument | InvalidAcl | RequestTooLarge => io::ErrorKind::InvalidInput,
+            InvalidData | Protocol | ReplyTooLarge => io::ErrorKind::InvalidData,
+            Unsupported => io::ErrorKind::Unsupported,
+            ConnectFailed => io::ErrorKind::ConnectionRefused,
+            ConnectionLoss => io::ErrorKind::ConnectionReset,
+            SessionExpired => io::ErrorKind::ConnectionAborted,
+            Closed => io::ErrorKind::NotConnected,
+            Timeout => io::ErrorKind::TimedOut,
+            _ => io::ErrorKind::Other,
+        };
+        io::Error::new(kind, error)
+    }
+}

@@ -3,8 +3,8 @@
 use futures_util::future::join;
 
 use super::{LockOptions, Naming};
-use crate::recipes::support::{clean_up, find, is_transient, list, make_parents, persist, remove};
-use crate::retry::{Backoff, SWEEPS};
+use crate::recipes::support::{clean_up, find, list, make_parents, remove};
+use crate::retry::{Backoff, SWEEPS, retry};
 use crate::tree::Needs;
 use crate::{Children, Client, CreateOptions, Error, ErrorKind, Outcome, Parents, Result, path};
 
@@ -57,14 +57,14 @@ impl Ticket {
                             Naming::Curator => session.clone(),
                             _ => session.with_parents(Parents::Persistent),
                         };
-                        persist(session, || {
+                        retry(session, || {
                             make_parents(&maker, &ticket.prefix, &create, Parents::Container, Needs::Delete)
                         })
                         .await?;
                         continue;
                     }
                     ErrorKind::ReadOnly => return Err(error),
-                    kind if is_transient(&error) || (kind == ErrorKind::NodeExists && was_unsure) => {
+                    kind if error.is_transient() || (kind == ErrorKind::NodeExists && was_unsure) => {
                         backoff.wait(session).await;
                         match find(session, &ticket.prefix).await?.into_iter().next() {
                             Some(node) => (node, None, None),
@@ -77,7 +77,7 @@ impl Ticket {
             let node = &*ticket.node.insert(node);
             ticket.token = match token {
                 Some(token) => token,
-                None => match persist(session, || session.exists(node)).await? {
+                None => match retry(session, || session.exists(node)).await? {
                     Some(stat) if stat.ephemeral_owner == session.session_id() => stat.czxid,
                     _ => {
                         ticket.node = None;
@@ -133,7 +133,7 @@ impl Ticket {
     pub async fn remove(&mut self) -> Result<bool> {
         let (session, mut was_there) = (&self.session, false);
         if let Some(node) = &self.node {
-            was_there = match persist(session, || session.delete(node)).await {
+            was_there = match retry(session, || session.delete(node)).await {
                 Ok(()) => true,
                 // A try whose reply was lost has deleted it, as far as anyone can tell.
                 Err(error) if error.kind() == ErrorKind::NoNode => error.outcome() == Outcome::Unknown,

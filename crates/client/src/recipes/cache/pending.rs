@@ -10,7 +10,7 @@ use super::read::{Cause, Job, Part};
 
 /// The jobs of one session.
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct PendingReads {
     jobs: VecDeque<Job>,
     /// The queued jobs that came from events, which further events need not repeat.
     dirty: HashSet<(Part, String)>,
@@ -18,7 +18,7 @@ pub(super) struct Agenda {
     open: BTreeMap<Cause, usize>,
 }
 
-impl Agenda {
+impl PendingReads {
     pub fn mark_dirty(&mut self, part: Part, path: String, now: Instant) {
         if self.dirty.insert((part, path.clone())) {
             self.queue(part, path, Cause::Event(now));

@@ -13,7 +13,7 @@ pub(super) use self::names::{Claim, Marker};
 pub(super) use self::ticket::Ticket;
 use super::Guard;
 use super::deadline::{in_time, up_to};
-use super::support::{check_path, children, gone, in_session, list, race, unless};
+use super::support::{check_path, children, gone, in_session, list, none_if, race};
 use crate::task::pause;
 use crate::{Acl, Children, Client, CreateOptions, Data, Error, ErrorKind, Result, Stat, ToData, path};
 
@@ -88,7 +88,7 @@ impl Contender {
     pub(super) async fn read_all(client: &Client, paths: Vec<String>) -> Result<Vec<Self>> {
         let (mut reads, mut all) = (client.get_many(paths), Vec::new());
         while let Some((path, read)) = reads.next().await {
-            all.extend(unless(ErrorKind::NoNode, read)?.map(|(data, stat)| Self::new(path, &data, &stat)));
+            all.extend(none_if(ErrorKind::NoNode, read)?.map(|(data, stat)| Self::new(path, &data, &stat)));
         }
         Ok(all)
     }
@@ -103,7 +103,7 @@ pub(super) enum Wait {
 
 /// One way of contending on one path.
 #[derive(Clone, Debug)]
-pub(super) struct Line {
+pub(super) struct WaitQueue {
     pub client: Client,
     pub path: String,
     pub claim: Claim,
@@ -111,15 +111,15 @@ pub(super) struct Line {
 }
 
 /// Where a contender stands.
-enum Place<'a> {
+enum Rank<'a> {
     First,
     Behind(&'a str),
     Gone,
 }
 
-impl Line {
+impl WaitQueue {
     pub fn new(client: &Client, path: String, claim: Claim) -> Self {
-        Line { client: client.clone(), path, claim, options: LockOptions::default() }
+        WaitQueue { client: client.clone(), path, claim, options: LockOptions::default() }
     }
 
     /// Waits for this party's turn, and returns `None` only if it was not to wait.
@@ -136,10 +136,10 @@ impl Line {
             loop {
                 if !ticket.remove_twins(&self.path, &names).await? {
                     match self.place(ticket.name(), &names)? {
-                        Place::First => return Ok(Some(ticket)),
-                        Place::Gone => break,
-                        Place::Behind(_) if wait == Wait::No => return ticket.remove().await.map(|_| None),
-                        Place::Behind(other) => {
+                        Rank::First => return Ok(Some(ticket)),
+                        Rank::Gone => break,
+                        Rank::Behind(_) if wait == Wait::No => return ticket.remove().await.map(|_| None),
+                        Rank::Behind(other) => {
                             let evicted =
                                 pause(session, OWN_WATCH_DELAY).then(|()| gone(session, ticket.path()));
                             race(gone(session, &path::join(&self.path, other)), evicted).await?;
@@ -154,7 +154,7 @@ impl Line {
 
     /// Only the nearest conflicting contender ahead is waited for, so a release wakes only those who
     /// may go next.
-    fn place<'a>(&self, own: &str, names: &'a Children) -> Result<Place<'a>> {
+    fn place<'a>(&self, own: &str, names: &'a Children) -> Result<Rank<'a>> {
         // At its limit the counter sticks, or goes negative, and no longer tells who came first.
         let Some((_, number)) = Marker::parse(own).filter(|(_, number)| (0..i32::MAX).contains(number))
         else {
@@ -171,9 +171,9 @@ impl Line {
             }
         }
         Ok(match nearest {
-            _ if !is_there => Place::Gone,
-            Some((_, name)) => Place::Behind(name),
-            None => Place::First,
+            _ if !is_there => Rank::Gone,
+            Some((_, name)) => Rank::Behind(name),
+            None => Rank::First,
         })
     }
 
@@ -195,7 +195,7 @@ impl Line {
             return Ok(());
         }
         let leases = path::join(&self.path, LEASES);
-        let names = unless(ErrorKind::NoAuth, list(session, &leases).await)?.unwrap_or_default();
+        let names = none_if(ErrorKind::NoAuth, list(session, &leases).await)?.unwrap_or_default();
         match names.iter().find(|name| name.starts_with("_c_") && name.contains(LEASE_MARKER)) {
             Some(name) => Err(foreign(&leases, name, "a semaphore in Curator's layout")),
             None => Ok(()),
@@ -254,7 +254,7 @@ pub(super) trait Acquire: Sync {
     }
 }
 
-impl Acquire for Line {
+impl Acquire for WaitQueue {
     fn client(&self) -> &Client {
         &self.client
     }
