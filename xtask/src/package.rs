@@ -62,8 +62,8 @@ pub fn run(args: Arguments) -> Result<ExitCode> {
     run_project(work, "manual", &dependencies, &manual, &stage)?;
     for (name, examples) in &readmes {
         let others = match name.as_str() {
-            "jute" | "net" | "proto" => String::new(),
-            "cli" => dependency("client", &[]) + ASYNC,
+            "jute" | "net" | "proto" | "storage" => String::new(),
+            "cli" | "transfer" => dependency("client", &[]) + ASYNC,
             _ => ASYNC.to_owned(),
         };
         run_project(work, name, &(dependency(name, &[]) + &others), examples, &stage)?;

@@ -57,16 +57,24 @@ impl Launch {
         out.hide_secrets(&words);
         let definition = Launch::definition().no_binary_name(true);
         let (mut flags, mut command) = split_flags(&definition, &words);
+        let mut hosts = None;
         if let Some((first, rest)) = command.split_first() {
             let (more, rest) = split_flags(&definition, rest);
             if is_servers(first, &rest) {
-                flags.extend([format!("--server={first}")].into_iter().chain(more));
+                hosts = Some(format!("--server={first}"));
+                flags.extend(more);
                 command = rest;
             }
         }
         flags.extend(take_flags(&definition, &mut command));
         let json = flags.iter().any(|flag| flag == "--json");
         out.set_json(json);
+        let is_server =
+            |word: &String| long_flag(&definition, word).is_some_and(|arg| arg.get_id() == "server");
+        if hosts.is_some() && flags.iter().any(is_server) {
+            return Err(Error::usage("The servers are named twice: as the first word, and with --server"));
+        }
+        flags.splice(..0, hosts);
         let mut matches = match definition.clone().try_get_matches_from(flags) {
             Ok(matches) => matches,
             Err(error) if matches!(error.kind(), DisplayHelp | DisplayVersion) => {
@@ -140,7 +148,8 @@ fn take_flags(definition: &clap::Command, command: &mut Vec<String>) -> Vec<Stri
     let (own, mut flags) = (entry.definition(), Vec::new());
     let mut words = std::mem::take(command).into_iter().peekable();
     while let Some(word) = words.next_if(|word| word != "--") {
-        if long_flag(definition, &word).is_some() && long_flag(&own, &word).is_none() {
+        // Each command has a `--json` for a line of a script, where zkCli's one dash is not known.
+        if word == "-json" || (long_flag(definition, &word).is_some() && long_flag(&own, &word).is_none()) {
             flags.push(with_two_dashes(&word));
             flags.extend(words.next_if(|_| takes_next(definition, &word)));
         } else {

@@ -10,6 +10,8 @@ use crate::{commands, line};
 const HASH_LENGTHS: [usize; 6] = [16, 20, 28, 32, 48, 64];
 /// How far into a line that starts with no command one is looked for. It is more than all launch flags take.
 const MAX_WORDS_BEFORE_COMMAND: usize = 64;
+/// How many `auth` entries of one word are read to its end.
+const MAX_ENTRIES: usize = 64;
 
 /// The byte at which a line's first secret starts, if it has one.
 pub(crate) fn start(line: &str) -> Option<usize> {
@@ -23,14 +25,18 @@ pub(crate) fn among(words: &[String]) -> Vec<String> {
     let mut texts = Vec::new();
     for word in positions(words).map(|at| words[at].as_str()) {
         texts.extend([word, flag_value(word)].map(str::to_owned));
+        texts.extend(from_each_scheme(word).filter(|rest| has_odd_password(rest)).map(str::to_owned));
         texts.extend(acl_entries(word).filter(|entry| holds_password(entry)).map(str::to_owned));
+        // A message may quote one piece of a list, or of a URL.
+        let pieces = word.split(',').chain(word.split("://").flat_map(|rest| rest.split('/')));
+        texts.extend(pieces.filter(|piece| piece.contains(':')).map(str::to_owned));
     }
     texts
 }
 
 /// Whether an ACL has a password in it. Many guides write `auth:USER:PASSWORD:PERMS`.
 pub(crate) fn in_acl(text: &str) -> bool {
-    acl_entries(text).any(holds_password)
+    acl_entries(text).any(holds_password) || from_each_scheme(text).any(has_odd_password)
 }
 
 /// Whether an ACL has a password in place of a digest's hash, which is a common slip.
@@ -46,7 +52,11 @@ fn positions(words: &[String]) -> impl Iterator<Item = usize> {
             Some((flag, _)) if word.starts_with('-') => flag,
             _ => at.checked_sub(1).map_or("", |before| &words[before]),
         };
-        at >= rest || in_acl(word) || in_url(word) || is_secret_value(flag, flag_value(word))
+        at >= rest
+            || in_acl(word)
+            || has_login(word)
+            || sets_password(word)
+            || is_secret_value(flag, flag_value(word))
     })
 }
 
@@ -61,6 +71,24 @@ fn acl_entries(text: &str) -> impl Iterator<Item = &str> {
         let (before, _) = piece.split_once(':')?;
         Some(&piece[before.rfind('=').map_or(0, |sign| sign + 1)..])
     })
+}
+
+/// The rest of the text from each `auth:`, for a password with a space, a quote or a comma in it.
+fn from_each_scheme(text: &str) -> impl Iterator<Item = &str> {
+    let starts_entry = |at: &usize| !text[..*at].ends_with(char::is_alphanumeric);
+    text.match_indices("auth:").map(|(at, _)| at).filter(starts_entry).take(MAX_ENTRIES).map(|at| &text[at..])
+}
+
+/// Whether `auth:USER:` goes on with anything but permissions and then, at most, another entry.
+fn has_odd_password(entry: &str) -> bool {
+    let Some(rest) = entry.splitn(3, ':').nth(2).filter(|_| !entry.starts_with("auth::")) else {
+        return false;
+    };
+    let after = rest.trim_start_matches(|c| "cdrwaCDRWA".contains(c));
+    match after.strip_prefix(',') {
+        Some(next) => next.split(',').next().is_some_and(|entry| entry.matches(':').count() < 2),
+        None => !after.trim_matches(['\'', '"', ' ']).is_empty(),
+    }
 }
 
 fn holds_password(entry: &str) -> bool {
@@ -78,12 +106,26 @@ fn is_digest_with_password(entry: &str) -> bool {
     }
 }
 
-/// `scheme://user:password@host`
-fn in_url(word: &str) -> bool {
-    word.split("://").skip(1).any(|rest| {
-        let authority = rest.split(['/', ' ']).next().unwrap_or(rest);
-        authority.split_once('@').is_some_and(|(login, _)| login.contains(':'))
-    })
+/// `scheme://user:password@host`, or `user:password@host:port`. The password may hold a slash.
+fn has_login(word: &str) -> bool {
+    let starts_with_port =
+        |text: &str| text.split(['/', ',']).next().is_some_and(|port| port.parse::<u16>().is_ok());
+    let in_url = word.split("://").skip(1).any(|rest| {
+        let login = rest.split(' ').next().and_then(|rest| rest.split_once('@')?.0.split_once(':'));
+        login.is_some_and(|(user, password)| {
+            !(user.contains(['/', '[']) || (password.contains('/') && starts_with_port(password)))
+        })
+    });
+    let is_bare = word.rsplit_once('@').is_some_and(|(login, host)| {
+        let has_port = host.rsplit_once(':').is_some_and(|(_, port)| starts_with_port(port));
+        login.contains(':') && !login.contains("://") && !login.starts_with('/') && has_port
+    });
+    in_url || is_bare
+}
+
+/// `ZK_PASSWORD=secret`, as pasted from another shell.
+fn sets_password(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| name.starts_with("ZK_") && name.ends_with("_PASSWORD"))
 }
 
 fn is_secret_value(flag: &str, value: &str) -> bool {
@@ -93,12 +135,13 @@ fn is_secret_value(flag: &str, value: &str) -> bool {
             !names_user && !["ip", "x509"].contains(&value)
         }
         Some("digest" | "sasl") => value.contains(':'),
+        Some("password") => true,
         Some("url" | "server") => value.contains('@'),
         _ => false,
     }
 }
 
-/// The two commands whose plain arguments are credentials. A misspelt one counts as the one that was meant, and so
+/// The commands whose plain arguments can be credentials. A misspelt one counts as the one that was meant, and so
 /// does one behind other words, as in a comment or after `zk -server HOST`.
 fn credentials_from(words: &[String]) -> Option<usize> {
     let first = words.first()?;
@@ -110,6 +153,7 @@ fn credentials_from(words: &[String]) -> Option<usize> {
         let from = match entry?.name {
             "addauth" => in_addauth(args),
             "digest" => in_digest(args),
+            "connect" => args.iter().position(|word| word.contains('@')),
             _ => None,
         };
         Some(at + 1 + from?)
@@ -155,6 +199,17 @@ mod tests {
             ("health --url ", "root:pw@zk1"),
             ("set /db ", "postgres://root:pw@db/app"),
             ("setAcl /a digest:u:Jq7wMyA/w2Vd5WIDAKdu4OIIFEQ=:cdrwa,auth::r,auth:u:r,digest:u:x:r", ""),
+            ("cp --acl ", "'auth:u:s3 cret:r' /a /b"),
+            ("cp --acl ", "auth:u:s3,cret:r /a /b"),
+            ("cp --acl ", "auth:u:s3cret /a /b"),
+            ("setAcl /a ", "'auth:u:s3\"cret:r'"),
+            ("connect ", "u:pw@zk1"),
+            ("zk ", "u:pw@zk1:2181 ls /"),
+            ("ls ", "zk://u:p/w@zk1:2181/"),
+            ("ls / --password ", "pw"),
+            ("export ", "ZK_PASSWORD=pw"),
+            ("ls zk://zk1:2181/users/a@b", ""),
+            ("setAcl /a auth::cdrwa,world:anyone:r", ""),
             ("setAcl /a sasl:u@REALM:r", ""),
             ("admin snap --auth digest:root --url zk1:8080", ""),
             ("admin snap --auth=ip", ""),

@@ -1,13 +1,17 @@
 //! Counts the nodes that change while a live subtree is read, since no read sees a tree at one moment.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
-use futures_util::TryStreamExt;
-use znode_client::{Notification, WatchStream};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use znode_client::{EventType, Notification, WatchStream};
 
-use crate::records::catch_up;
+use crate::record::is_within;
+use crate::records::{SYSTEM, catch_up};
 use crate::source::Reads;
 use crate::{Result, Subtree};
+
+/// How many changed nodes are looked at together.
+const AT_ONCE: usize = 32;
 
 pub(crate) struct Meanwhile {
     tree: Subtree,
@@ -32,12 +36,20 @@ impl Meanwhile {
         }))
     }
 
-    /// The nodes that were created, set or deleted since the start. A change of an ACL alone is not seen.
+    /// The nodes that were created, set or deleted since the start, but for ephemeral ones and those that came and
+    /// went. A change of an ACL alone is not seen.
     pub async fn count(mut self) -> Result<u64> {
-        match self.watch.take().and_then(count_events) {
-            Some(count) => Ok(count),
-            None => self.count_by_stats().await,
-        }
+        let Some(mut changed) = self.watch.take().and_then(changed_nodes) else {
+            return self.count_by_stats().await;
+        };
+        changed.retain(|path, _| !(self.tree.holds_system() && is_within(path, SYSTEM)));
+        let counts = stream::iter(changed).map(async |(path, is_new)| {
+            match self.tree.at(path).node(&Reads::new().stat()).await {
+                Ok(node) => node.stat.is_none_or(|stat| stat.ephemeral_owner == 0),
+                Err(error) => !(is_new && error.is_no_node()),
+            }
+        });
+        Ok(counts.buffer_unordered(AT_ONCE).fold(0, async |sum, counts| sum + u64::from(counts)).await)
     }
 
     /// A deletion shows only in its parent.
@@ -50,17 +62,19 @@ impl Meanwhile {
                 Err(error) if error.is_no_node() => return Ok(1),
                 Err(error) => return Err(error),
             };
-            count += u64::from(stat.is_some_and(|stat| stat.mzxid.max(stat.pzxid) > self.start));
+            let kept = stat.filter(|stat| stat.ephemeral_owner == 0);
+            count += u64::from(kept.is_some_and(|stat| stat.mzxid.max(stat.pzxid) > self.start));
         }
     }
 }
 
-/// `None` if some are missing. The event of any change that a read has seen came before that read's reply.
-fn count_events(mut watch: WatchStream) -> Option<u64> {
-    let mut changed = HashSet::new();
+/// The paths of the events, and whether the first of each was a creation; `None` if some are missing. The event of any
+/// change that a read has seen came before that read's reply.
+fn changed_nodes(mut watch: WatchStream) -> Option<HashMap<String, bool>> {
+    let mut changed = HashMap::new();
     while let Some(notification) = watch.try_recv().ok()? {
         let Notification::Event(event) = notification else { return None };
-        changed.insert(event.path().to_owned());
+        changed.entry(event.path().to_owned()).or_insert(event.kind() == EventType::Created);
     }
-    Some(changed.len() as u64)
+    Some(changed)
 }

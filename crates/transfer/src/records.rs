@@ -9,7 +9,7 @@ use crate::record::is_within;
 use crate::source::{Reads, Visit, Walk};
 use crate::{Cause, Error, Found, Record, Result, Subtree};
 
-const SYSTEM: &str = "/zookeeper";
+pub(crate) const SYSTEM: &str = "/zookeeper";
 const QUOTAS: &str = "/zookeeper/quota";
 
 /// How much of a subtree is read.

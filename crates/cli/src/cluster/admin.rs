@@ -11,7 +11,7 @@ use znode_client::tls::Tls;
 
 use super::credentials::TLS_HINT;
 use super::flags::{CA_PASSWORD, KEY_PASSWORD};
-use super::settings::{Store, TlsSettings};
+use super::settings::Store;
 use super::{Cluster, Password};
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -64,12 +64,11 @@ impl Transport {
         let store = |file: &Option<PathBuf>, variable| {
             file.clone().map(|file| Store { file, password: Password::from_variable(variable) })
         };
-        let mut settings = TlsSettings {
-            trust: store(&self.ca, CA_PASSWORD),
-            identity: store(&self.cert, KEY_PASSWORD),
-            key: self.key.clone(),
-            ..cluster.settings.tls.clone().unwrap_or_default()
-        };
+        let mut settings = cluster.settings.tls.clone().unwrap_or_default();
+        settings.trust = store(&self.ca, CA_PASSWORD).or(settings.trust);
+        if let Some(identity) = store(&self.cert, KEY_PASSWORD) {
+            (settings.identity, settings.key) = (Some(identity), self.key.clone());
+        }
         settings.open(&ctx.out, true).await
     }
 

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 pub(crate) enum Files {
     /// None: for a subtree that must be on a server.
     None,
-    /// An export, or a pipe.
+    /// An export, or a pipe. If the word could be a node too, the export must be named like one.
     Exports,
     /// Any file, also a missing one where the word can be no node: for a command that expects an export.
     Any,
@@ -80,19 +80,31 @@ fn stored(ctx: &Context, typed: &str, files: Files) -> Result<Option<Subtree>> {
     if let Some(tree) = Subtree::open(typed) {
         return Ok(Some(tree));
     }
+    if files == Files::None || typed.contains("://") {
+        return Ok(None);
+    }
+    let can_be_node = ctx.path(typed).is_ok();
     let is_export = |name: &str| match Path::new(name).metadata() {
-        _ if files == Files::None => false,
         _ if name == "-" => true,
         Ok(found) if found.is_dir() => false,
         Ok(_) if files == Files::Any => true,
-        Ok(found) if found.is_file() => ExportFile::recognizes(Path::new(name)) || ctx.path(typed).is_err(),
+        // A stray file at /app must not hide the node.
+        Ok(found) if found.is_file() => {
+            !can_be_node || (is_named_like_export(name) && ExportFile::recognizes(Path::new(name)))
+        }
         Ok(found) => is_pipe(&found),
         Err(_) => false,
     };
     let (file, path) = if is_export(typed) { (typed, "/") } else { split_path(typed) };
-    let is_no_node =
-        files == Files::Any && !typed.starts_with('/') && !typed.contains("://") && ctx.path(typed).is_err();
-    (is_export(file) || is_no_node).then(|| export(ctx, file, path)).transpose()
+    let is_missing = match files {
+        Files::Any => file.ends_with(".jsonl") || (!can_be_node && !typed.starts_with('/')),
+        _ => !can_be_node && is_named_like_export(file),
+    };
+    (is_export(file) || is_missing).then(|| export(ctx, file, path)).transpose()
+}
+
+fn is_named_like_export(name: &str) -> bool {
+    [".jsonl", ".json", ".gz"].iter().any(|end| name.ends_with(end))
 }
 
 fn is_pipe(found: &std::fs::Metadata) -> bool {
@@ -108,7 +120,7 @@ impl Live {
         match Location::parse(ctx, typed, Files::None)? {
             Location::Live(live) => Ok(live),
             Location::Stored(_) => {
-                Err(Error::usage(format_args!("{typed} is a stored tree, and this needs a server")))
+                Err(Error::usage(format_args!("{typed} is read from files, and this needs a server")))
             }
         }
     }

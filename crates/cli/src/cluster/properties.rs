@@ -150,8 +150,17 @@ impl Properties {
             key = ours.to_lowercase();
         }
         if !KNOWN.iter().any(|known| known.eq_ignore_ascii_case(&key)) {
-            if let Some(meant) = meant(&key, property.is_from_file) {
+            let turns_tls_on = ["client.secure", "zookeeper.ssl.enable", "zookeeper.ssl.enabled"]
+                .contains(&&*key)
+                && !property.value.eq_ignore_ascii_case("false");
+            let meant =
+                turns_tls_on.then_some("zookeeper.client.secure").or(meant(&key, property.is_from_file));
+            if let Some(meant) = meant {
                 return Err(property.fault(format_args!("is not a setting. Did you mean {meant}?")));
+            }
+            if ["zookeeper.ssl.truststore.", "zookeeper.ssl.crl."].iter().any(|start| key.starts_with(start))
+            {
+                return Err(property.fault("is not a setting, and without it more servers would be trusted"));
             }
             // Java skips the whole line, so it would hide a setting.
             if property.is_from_file && KNOWN.iter().any(|known| starts_with_key(&property.value, known)) {
@@ -191,9 +200,6 @@ impl Properties {
 
 /// The setting that an unknown key, in lower case, is a slip for.
 fn meant(key: &str, is_from_file: bool) -> Option<&'static str> {
-    if ["client.secure", "zookeeper.ssl.enable", "zookeeper.ssl.enabled"].contains(&key) {
-        return Some("zookeeper.client.secure");
-    }
     let key = if is_from_file { key.trim_start_matches("-d") } else { key };
     // With a wrong mark in place of its `=`, a key runs on into its value.
     let name = key.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).next().unwrap_or(key);

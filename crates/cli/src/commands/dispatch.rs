@@ -153,6 +153,10 @@ pub(super) fn wrong_usage(mut definition: clap::Command, words: &[String], error
             "{flag} is a launch flag: it goes among zk's own arguments, and not on a line"
         ));
     }
+    // The parser's tip is to pass it as data, which would write.
+    if surplus == "--dry-run" {
+        return Error::usage(format_args!("{name} has no dry run\n{usage}"));
+    }
     // The parser quotes the part of a word that it did not expect, which masking would miss.
     if error.kind() != ErrorKind::ValueValidation && !secrets::among(words).is_empty() {
         return Error::usage(usage);

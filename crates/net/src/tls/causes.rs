@@ -12,6 +12,9 @@ use super::certificate::Name;
 const UNKNOWN_CA: &str =
     "the server's certificate is from an unknown CA: add its issuer to the trusted certificates";
 
+pub(super) const NOT_FOR_SERVERS: &str = "the key usage of the server's certificate allows no handshake";
+pub(super) const LOOSE_NAME: &str = "under a public authority, the server's certificate must hold the host among its \
+     alternative names, with a wildcard only for a whole label below a domain";
 pub(super) const BAD_HANDSHAKE_SIGNATURE: &str = "the server's signature on the handshake cannot be verified: its key may be RSA of under 2048 bits, or not that \
      of its certificate";
 
@@ -83,7 +86,7 @@ pub(super) fn of_chain(error: &webpki::Error) -> String {
             "is from an unknown CA that has the name of a trusted one, or the CA's key is too weak"
         }
         UnsupportedSignatureAlgorithmContext(_) => {
-            "is signed with an algorithm that the client lacks: it has RSA, ECDSA with SHA-2, and Ed25519"
+            "is signed with an algorithm that the client lacks: it has RSA, ECDSA with SHA-256 to SHA-512, and Ed25519"
         }
         RequiredEkuNotFoundContext(_) | EmptyEkuExtension => {
             "or its issuer's is not for servers: its extended key usage lacks serverAuth"

@@ -14,7 +14,9 @@ use rustls::pki_types::{
     AlgorithmIdentifier, CertificateDer, InvalidSignature, ServerName, SignatureVerificationAlgorithm,
 };
 use x509_cert::ext::Extension;
-use x509_cert::ext::pkix::{BasicConstraints, CertificatePolicies, ExtendedKeyUsage, SubjectAltName};
+use x509_cert::ext::pkix::{
+    BasicConstraints, CertificatePolicies, ExtendedKeyUsage, KeyUsage, SubjectAltName,
+};
 
 /// The tags of a `GeneralName`.
 const DNS_NAME: Tag = Tag::ContextSpecific { constructed: false, number: TagNumber(2) };
@@ -54,6 +56,8 @@ pub(super) struct Certificate {
     pub names: Vec<Name>,
     /// Its `SubjectPublicKeyInfo`.
     pub key: Vec<u8>,
+    /// Whether its key usage, if it has one, allows a handshake.
+    pub may_serve: bool,
     signed_fields: Vec<u8>,
     normal_fields: Vec<u8>,
 }
@@ -75,6 +79,7 @@ impl Certificate {
             extensions.push(name.to_extension()?);
             names.push(name);
         }
+        let may_serve = !extensions.iter().any(forbids_handshakes);
         extensions.retain(|extension| !asks_nothing_of_a_server(extension));
         let normal = Fields {
             version: Some(2),
@@ -89,6 +94,7 @@ impl Certificate {
             normal_form,
             names,
             key: normal.key.to_der()?,
+            may_serve,
             signed_fields: signed.fields.to_der()?,
             normal_fields,
         })
@@ -101,6 +107,13 @@ impl Certificate {
     ) -> impl SignatureVerificationAlgorithm + 'a {
         OverSignedBytes { certificate: self, algorithm }
     }
+}
+
+fn forbids_handshakes(extension: &Extension) -> bool {
+    let allows =
+        |usage: KeyUsage| usage.digital_signature() || usage.key_encipherment() || usage.key_agreement();
+    extension.extn_id == KeyUsage::OID
+        && !KeyUsage::from_der(extension.extn_value.as_bytes()).map_or(true, allows)
 }
 
 fn asks_nothing_of_a_server(extension: &Extension) -> bool {

@@ -46,6 +46,15 @@ pub(super) struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+/// Why a certificate is trusted.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Trust {
+    Pinned,
+    /// One that the user named.
+    Authority,
+    System,
+}
+
 impl Verifier {
     pub fn new(
         system: RootCertStore,
@@ -85,18 +94,18 @@ impl Verifier {
         is_pinned: bool,
         intermediates: &[CertificateDer<'_>],
         now: UnixTime,
-    ) -> Result<(), webpki::Error> {
+    ) -> Result<Trust, webpki::Error> {
         let chain_to = |anchors, extra| self.check_chain(own, intermediates, anchors, extra, now);
         if is_pinned {
             // With no issuer in sight this always fails, but for that reason only if the rest is in order.
             return match self.check_chain(own, &[], &[], &[], now) {
-                Err(webpki::Error::UnknownIssuer) => Ok(()),
-                verdict => verdict,
+                Ok(()) | Err(webpki::Error::UnknownIssuer) => Ok(Trust::Pinned),
+                Err(error) => Err(error),
             };
         }
         match chain_to(&self.authorities.roots, &OF_PRIVATE_AUTHORITIES) {
-            Err(webpki::Error::UnknownIssuer) => chain_to(&self.system.roots, &[]),
-            verdict => verdict,
+            Err(webpki::Error::UnknownIssuer) => chain_to(&self.system.roots, &[]).map(|()| Trust::System),
+            verdict => verdict.map(|()| Trust::Authority),
         }
     }
 
@@ -126,7 +135,7 @@ impl Verifier {
     }
 }
 
-/// Whether a trusted certificate may vouch for others, by Java's rule. rustls would take any as an authority.
+/// Whether a trusted certificate may vouch for others. rustls would take any as an authority.
 fn is_authority(certificate: &[u8]) -> der::Result<bool> {
     let certificate = CertificateInner::<Raw>::from_der(certificate)?;
     let fields = certificate.tbs_certificate();
@@ -134,7 +143,11 @@ fn is_authority(certificate: &[u8]) -> der::Result<bool> {
     let may_sign = || {
         fields.get_extension::<KeyUsage>().map(|usage| usage.is_none_or(|(_, usage)| usage.key_cert_sign()))
     };
-    Ok(fields.version() != Version::V3 || (is_ca && may_sign()?))
+    Ok(if fields.version() == Version::V3 {
+        is_ca && may_sign()?
+    } else {
+        fields.issuer() == fields.subject()
+    })
 }
 
 fn parse(certificate: &[u8]) -> Result<Certificate, Error> {
@@ -156,8 +169,12 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let own = parse(der)?;
-        self.check_trust(&own, self.pinned.contains(der), intermediates, now)
+        let trust = self
+            .check_trust(&own, self.pinned.contains(der), intermediates, now)
             .map_err(|error| refusal(causes::of_chain(&error)))?;
+        if trust != Trust::Pinned && !own.may_serve {
+            return Err(refusal(causes::NOT_FOR_SERVERS));
+        }
         let expected = match &self.names {
             NameCheck::Dialled => dialled,
             NameCheck::Fixed(name) => name,
@@ -165,6 +182,11 @@ impl ServerCertVerifier for Verifier {
         };
         if !own.names.iter().any(|name| name.covers(expected)) {
             return Err(refusal(causes::wrong_name(&own.names, &expected.to_str())));
+        }
+        // Anyone can get a certificate from a public authority, so there the web's rules for names hold too.
+        let holds_name = |own: EndEntityCert<'_>| own.verify_is_valid_for_subject_name(expected).is_ok();
+        if trust == Trust::System && !EndEntityCert::try_from(der).is_ok_and(holds_name) {
+            return Err(refusal(causes::LOOSE_NAME));
         }
         Ok(ServerCertVerified::assertion())
     }

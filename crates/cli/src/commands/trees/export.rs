@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::commands::common::summary::{describe_left_out, warn_of_changes};
 use crate::commands::{Command, Effect};
 use crate::context::Context;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::ui::count;
 
 /// Save a subtree to a file, with its data, ACLs and sequence counters
@@ -38,6 +38,11 @@ impl Command for Export {
     }
 
     async fn run(self, ctx: &Context) -> Result<Exit> {
+        let typed = self.file.to_string_lossy();
+        if typed.contains("://") {
+            return Err(Error::usage(format_args!("{typed} is not a file. To copy to a cluster, use cp -r")));
+        }
+        let file = Path::new(typed.strip_prefix("file:").unwrap_or(&typed));
         let mut export = znode_transfer::Export::start(&ctx.subtree(&self.path).await?, !self.no_acl).await?;
         let progress = ctx.out.progress("exporting", None);
         let (file, summary) = if self.file == Path::new("-") {
@@ -46,7 +51,7 @@ impl Command for Export {
             }
             (None, export.summary())
         } else {
-            export.save(&self.file, &progress).await?
+            export.save(file, &progress).await?
         };
         drop(progress);
         warn_of_changes(&ctx.out, summary.changed_meanwhile, "export");

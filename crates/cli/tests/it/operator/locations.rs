@@ -64,6 +64,8 @@ async fn an_export_is_read_from_stdin_copied_in_part_and_refuses_what_it_lacks()
     let export = zk.ok("export --no-acl /app -");
     assert_eq!(zk.feed(&["grep", "-l", "one", "-"], &export).success(), "stdin:/a\n");
     zk.file("bare", &export);
+    assert_has(&zk.fails(1, "get typo.jsonl:/a"), "typo.jsonl: No such file");
+    assert_has(&zk.fails(2, "diff /no/such.jsonl /app"), "such.jsonl: No such file");
     for line in ["stat bare", "ls -s bare", "find bare --older-than 1d", "find bare --ephemeral"] {
         assert_has(&zk.fails(2, line), "needs times, versions or owners");
     }
@@ -86,6 +88,25 @@ async fn a_file_that_is_no_export_does_not_hide_a_node() {
     let file = zk.file("a", "just text");
     assert_eq!(zk.script("cd /app\nget a\n").success(), "one\n");
     assert_has(&zk.fails(1, &format!("get {}", file.display())), "Node does not exist");
+}
+
+#[tokio::test]
+async fn an_export_hides_a_node_only_if_it_is_named_like_one() {
+    let zk = planted().await;
+    let [plain, named] = ["app", "app.jsonl"].map(|name| zk.home.path().join(name).display().to_string());
+    zk.ok(&format!("export /app/a {plain}"));
+    zk.ok(&format!("export /app/a file:{named}"));
+    assert_has(&zk.fails(1, &format!("get {plain}")), "Node does not exist");
+    assert_eq!([zk.ok(&format!("get {named}")), zk.ok(&format!("get file:{plain}"))], ["one\n", "one\n"]);
+    assert_has(&zk.fails(2, "export /app profile://p/app"), "use cp -r");
+}
+
+#[tokio::test]
+async fn slips_with_flags_are_named() {
+    let zk = planted().await;
+    assert_eq!(zk.ok("get /app/a -json"), zk.ok("get /app/a --json"));
+    assert_has(&zk.fails(2, "set /app --dry-run"), "set has no dry run");
+    assert_has(&zk.fails(2, "127.0.0.1:1 ls / --server 127.0.0.1:2"), "named twice");
 }
 
 #[tokio::test]

@@ -90,7 +90,10 @@ async fn a_watch_marks_gaps_and_outlives_a_reconnect_and_an_expiry() {
     assert_eq!(nth(&watch, 3).await, "gap /a new_session");
     assert_eq!(nth(&watch, 4).await, "current /a missed");
     client.set("/a", "seen").await.unwrap();
-    assert_eq!(nth(&watch, 5).await, "changed /a seen");
+    // With one-shot watches, the change in the gap may be told first.
+    let next = nth(&watch, 5).await;
+    let is_told = next == "changed /a missed" && !znode_harness::version().at_least(3, 6);
+    assert_eq!(if is_told { nth(&watch, 6).await } else { next }, "changed /a seen");
 }
 
 #[tokio::test]

@@ -145,6 +145,7 @@ fn properties_that_cannot_be_honoured_are_errors() {
         ("zookeeper.client.secure=true # on".into(), "must be true or false"),
         ("-Dzookeeper.client.secure=true".into(), "Did you mean zookeeper.client.secure?"),
         ("export zookeeper.client.secure=true".into(), "stands before a setting"),
+        (secure("zookeeper.ssl.trustStore.path=/x"), "more servers would be trusted"),
         ("zookeeper.ssl.enable=true".into(), "Did you mean zookeeper.client.secure?"),
         ("client.secure=true".into(), "Did you mean zookeeper.client.secure?"),
         ("zookeeper.ssl.client.enabled=true".into(), "Did you mean zookeeper.ssl.client.enable?"),

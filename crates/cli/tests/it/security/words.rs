@@ -31,6 +31,8 @@ fn the_expected_name_is_checked_by_every_command() {
     let launch = format!("--tls-ca {ca} --tls-cert {cert}");
     for line in [
         format!("{launch} 4lw srvr"),
+        format!("--tls-ca {ca} 4lw srvr --cert {cert}"),
+        format!("--tls-cert {cert} 4lw srvr --ca {ca}"),
         format!("4lw srvr --ca {ca} --cert {cert}"),
         format!("{launch} health --no-admin"),
         format!("{launch} admin --url https://{} ruok", SECURE.server.admin_addr()),

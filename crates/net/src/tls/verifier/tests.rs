@@ -135,3 +135,46 @@ fn no_changed_byte_of_a_certificate_goes_unnoticed() {
         assert!(!accepts(changed), "byte {at}");
     }
 }
+
+#[test]
+fn a_key_that_only_signs_certificates_is_no_servers_unless_it_is_pinned() {
+    let authority = Authority::new("ca");
+    let own = issue(&authority, "/CN=zk", "basicConstraints=CA:TRUE\nkeyUsage=critical,keyCertSign");
+    assert!(!accepts(&[&authority.certificate()], &own, "zk", UnixTime::now(), false));
+    assert!(accepts(&[&own], &own, "zk", UnixTime::now(), false));
+}
+
+#[test]
+fn an_issued_certificate_of_version_1_vouches_for_no_other() {
+    let authority = Authority::new("ca");
+    for (name, issuer) in [("leaf", "ca"), ("other", "leaf")] {
+        authority.openssl(&format!(
+            "req -new -newkey ed25519 -nodes -keyout {name}.key -subj /CN={name} -out a.csr"
+        ));
+        authority
+            .openssl(&format!("x509 -req -in a.csr -CA {issuer}.pem -CAkey {issuer}.key -out {name}.pem"));
+    }
+    let [leaf, other] = ["leaf.pem", "other.pem"].map(|name| authority.dir().join(name));
+    assert!(accepts(&[&leaf], &leaf, "leaf", UnixTime::now(), false));
+    assert!(!accepts(&[&leaf], &other, "other", UnixTime::now(), false));
+}
+
+#[test]
+fn under_a_public_authority_names_follow_the_rules_of_the_web() {
+    let authority = Authority::new("ca");
+    let read = |path: &Path| CertificateDer::from_pem_file(path).unwrap();
+    let mut system = RootCertStore::empty();
+    system.add(read(&authority.certificate())).unwrap();
+    let provider = crate::tls::algorithms::provider();
+    let verifier = Verifier::new(system, vec![], vec![], NameCheck::Dialled, &provider).unwrap();
+    for (names, host, is_accepted) in [
+        ("DNS:*.zk.test", "a.zk.test", true),
+        ("DNS:*.test", "zk.test", false),
+        ("DNS:*k.zk.test", "k.zk.test", false),
+        ("email:a@zk.test", "zk.test", false),
+    ] {
+        let own = read(&issue(&authority, "/CN=zk.test", &format!("subjectAltName={names}")));
+        let verdict = verifier.verify_server_cert(&own, &[], &host.try_into().unwrap(), &[], UnixTime::now());
+        assert_eq!(verdict.is_ok(), is_accepted, "{names}");
+    }
+}
