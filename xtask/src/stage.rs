@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use znode_harness::{Authority, Process, Scratch, Server, version};
 
-/// The variables that name the server's client port, TLS port and AdminServer.
-pub const ADDRESSES: [&str; 3] = ["ZK_SERVER", "ZK_SECURE_SERVER", "ZK_ADMIN_URL"];
+/// The variables that name the server's client port, TLS port, AdminServer and data folder.
+pub const ADDRESSES: [&str; 4] = ["ZK_SERVER", "ZK_SECURE_SERVER", "ZK_ADMIN_URL", "ZK_DATA"];
 /// That of the SASL user `app`, in `ZK_PASSWORD`.
 const PASSWORD: &str = "app-secret";
 
@@ -44,6 +44,7 @@ impl Stage {
             server.connect_string(),
             server.secure_addr().to_string(),
             format!("http://{}", server.admin_addr()),
+            server.dir().join("data").display().to_string(),
         ];
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).envs(ADDRESSES.into_iter().zip(addresses));

@@ -10,6 +10,7 @@ use znode_client::ConnectString;
 use crate::cluster::{ConnectionFlags, SecurityFlags};
 use crate::commands;
 use crate::commands::Entry;
+use crate::context::DataFlags;
 use crate::error::{Error, Result};
 use crate::ui::Output;
 
@@ -29,6 +30,8 @@ pub(crate) struct Launch {
     pub verbose: u8,
     #[command(flatten)]
     pub security: SecurityFlags,
+    #[command(flatten)]
+    pub files: DataFlags,
 }
 
 /// What the program was asked to do.

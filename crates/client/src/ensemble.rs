@@ -46,7 +46,8 @@ pub enum Reconfig {
 }
 
 impl EnsembleConfig {
-    pub(crate) fn parse(data: &[u8], stat: Stat) -> Result<Self> {
+    /// Parses the data of `/zookeeper/config`.
+    pub fn parse(data: &[u8], stat: Stat) -> Result<Self> {
         let text = String::from_utf8_lossy(data).into_owned();
         let (mut version, mut members) = (0, Vec::new());
         for line in text.lines() {

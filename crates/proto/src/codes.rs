@@ -100,6 +100,8 @@ codes! {
         REMOVE_WATCHES = 18, "removeWatches";
         /// Creates a container node (3.5).
         CREATE_CONTAINER = 19, "createContainer";
+        /// The server's own removal of a container or an expired node, in its log (3.5).
+        DELETE_CONTAINER = 20, "deleteContainer";
         /// Creates a node with a time to live (3.5.3).
         CREATE_TTL = 21, "createTTL";
         /// Does several reads in one request (3.6).
@@ -120,6 +122,8 @@ codes! {
         ADD_WATCH = 106, "addWatch";
         /// Lists the connection's identities (3.7).
         WHO_AM_I = 107, "whoAmI";
+        /// The start of a session, in a server's log.
+        CREATE_SESSION = -10, "createSession";
         /// Ends the session.
         CLOSE_SESSION = -11, "closeSession";
         /// Marks a failed operation in a multi's reply, and the end of the list.

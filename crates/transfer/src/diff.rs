@@ -7,7 +7,7 @@ use znode_client::{Acl, Data};
 
 use crate::join::{Join, Pair, Right};
 use crate::records::{Records, Scope};
-use crate::{Cause, Failure, Found, LeftOut, Node, Observer, Result, Subtree, same_acl};
+use crate::{Cause, Error, Failure, Found, LeftOut, Node, Observer, Result, Subtree, same_acl};
 
 /// How a node differs from the left tree to the right one.
 #[derive(Clone, Debug)]
@@ -58,6 +58,9 @@ impl Comparison {
         let mut missing = None;
         for records in [&mut left, &mut right] {
             if records.peek().await?.is_none() {
+                if let Some(name) = missing {
+                    return Err(Error::no_node(name));
+                }
                 missing = Some(records.tree.name(records.tree.path()));
             }
         }
@@ -155,7 +158,7 @@ impl Comparison {
 }
 
 async fn side(own: &Subtree, other: &Subtree, scope: Scope) -> Result<Records> {
-    let may_be_missing = own.source().client().is_some() && other.source().client().is_none();
+    let may_be_missing = own.source().has_stats() && other.source().client().is_none();
     let records = match Records::read(own, scope).await {
         Err(error) if may_be_missing && error.is_no_node() => Records::read_or_empty(own, scope).await,
         records => records,

@@ -22,6 +22,17 @@ pub enum Error {
         /// Where and why.
         source: FormatError,
     },
+    /// A server's files are damaged, or cannot give the moment.
+    #[error(transparent)]
+    Storage(#[from] znode_storage::Error),
+    /// A location does not have the form of its scheme.
+    #[error("{location}: {why}")]
+    Location {
+        /// What was given.
+        location: String,
+        /// What is wrong with it.
+        why: String,
+    },
     /// A file could not be read or written.
     #[error("{what}: {source}")]
     Io {

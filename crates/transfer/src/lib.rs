@@ -9,6 +9,7 @@ mod format;
 mod join;
 mod meanwhile;
 mod observer;
+mod quotas;
 mod record;
 mod records;
 pub mod source;
@@ -22,7 +23,7 @@ pub use self::error::{Error, Result};
 pub use self::export::{Export, ExportSummary};
 pub use self::format::{FormatError, Reader};
 pub use self::observer::{Cause, Failure, Observer};
-pub use self::record::{Found, Node, Record, check_acl, same_acl};
+pub use self::record::{Found, Mode, Node, Record, check_acl, same_acl};
 pub use self::records::LeftOut;
 pub use self::source::{Source, Subtree};
 

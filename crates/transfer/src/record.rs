@@ -1,7 +1,9 @@
 //! What a transfer knows of a node.
 
 use std::cmp::Ordering;
+use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use znode_client::{Acl, Data, Stat, path};
 
 /// One place in a tree, and what was found there.
@@ -38,8 +40,24 @@ pub struct Node {
     pub sequence: u32,
     /// Its stat, if that was read and its source has stats. An export has none.
     pub stat: Option<Stat>,
+    /// How it ends. A server does not tell.
+    pub mode: Mode,
+    /// The limits of its quota as a server stores them, if it has one and that is [carried](crate::Subtree::with_quotas).
+    pub quota: Option<Box<str>>,
     /// Whether records of its children follow.
     pub(crate) is_parent: bool,
+}
+
+/// How a node that outlasts its session ends.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Mode {
+    /// When it is deleted.
+    #[default]
+    Persistent,
+    /// Some time after its last child.
+    Container,
+    /// Once it is childless, and has not changed for this long.
+    Ttl(Duration),
 }
 
 impl Record {
@@ -67,7 +85,7 @@ impl Node {
 
     /// A node as a server shows it. Its sequence counter follows from the stat.
     pub fn with_stat(data: Data, acl: Option<Vec<Acl>>, stat: Stat) -> Node {
-        Node { data, acl, sequence: crate::copy::counter_of(&stat), stat: Some(stat), is_parent: false }
+        Node { data, acl, sequence: crate::copy::counter_of(&stat), stat: Some(stat), ..Node::default() }
     }
 
     /// The length of its data, if either that or its stat was read.
@@ -79,6 +97,11 @@ impl Node {
     pub fn is_ephemeral(&self) -> bool {
         // Some 3.5 releases show the lowest number as a container's owner.
         self.stat.is_some_and(|stat| !matches!(stat.ephemeral_owner, 0 | i64::MIN))
+    }
+
+    /// Whether it has what version 1 of the export format cannot hold.
+    pub(crate) fn has_extras(&self) -> bool {
+        self.mode != Mode::Persistent || self.quota.is_some()
     }
 
     pub(crate) fn is_masked(&self) -> bool {

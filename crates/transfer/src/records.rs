@@ -5,12 +5,12 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
 use znode_client::{Client, ErrorKind, Perms, path};
 
+use crate::quotas::Quotas;
 use crate::record::is_within;
 use crate::source::{Reads, Visit, Walk};
 use crate::{Cause, Error, Found, Record, Result, Subtree};
 
 pub(crate) const SYSTEM: &str = "/zookeeper";
-const QUOTAS: &str = "/zookeeper/quota";
 
 /// How much of a subtree is read.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub struct LeftOut {
     pub ephemeral: u64,
     /// `/zookeeper` and the nodes below it.
     pub system: u64,
-    /// The quotas on the nodes of a live source. A comparison does not count them.
+    /// The quotas on its nodes, unless they are [carried](Subtree::with_quotas). A comparison does not count them.
     pub quotas: u64,
 }
 
@@ -38,6 +38,8 @@ pub(crate) struct Records {
     /// The next record, if it has been read.
     ahead: Option<Record>,
     hides_system: bool,
+    /// Those that go with their nodes.
+    quotas: Quotas,
     pub left_out: LeftOut,
 }
 
@@ -79,6 +81,7 @@ impl Records {
             walk: tree.walk(&reads).fuse(),
             ahead: None,
             hides_system: false,
+            quotas: Quotas::new(),
             left_out,
         })
     }
@@ -87,6 +90,20 @@ impl Records {
     pub fn facing(mut self, other: &Subtree) -> Records {
         self.hides_system |= other.holds_system();
         self
+    }
+
+    /// Has these quotas go with their nodes, or counts them as left out.
+    pub fn add_quotas(&mut self, quotas: Quotas) {
+        if self.tree.has_quotas {
+            self.quotas = quotas;
+        } else {
+            self.left_out.quotas = quotas.len() as u64;
+        }
+    }
+
+    /// Whether any node has a mode or a quota.
+    pub async fn has_extras(&mut self) -> Result<bool> {
+        Ok(!self.quotas.is_empty() || self.tree.source().has_extras(self.tree.path()).await?)
     }
 
     pub async fn peek(&mut self) -> Result<Option<&Record>> {
@@ -109,6 +126,9 @@ impl Records {
         self.peek().await?;
         let Some(mut record) = self.ahead.take() else { return Ok(None) };
         if let Found::Node(node) = &mut record.found {
+            if let Some(quota) = self.quotas.remove(&record.path) {
+                node.quota = Some(quota);
+            }
             node.is_parent = self.peek().await?.is_some_and(|next| is_within(&next.path, &record.path));
         }
         Ok(Some(record))
@@ -143,13 +163,4 @@ pub(crate) async fn catch_up(client: &Client) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::ReadOnly => Err(error.into()),
         _ => Ok(()),
     }
-}
-
-/// How many nodes of a live subtree have a quota, as far as this session may see.
-pub(crate) async fn count_quotas(tree: &Subtree) -> u64 {
-    let Some(client) = tree.source().client() else { return 0 };
-    let home = path::under_root(QUOTAS, &path::under_root(client.root(), tree.path()));
-    let walk = Subtree::live(&client.without_chroot(), home).walk(&Reads::new());
-    let is_quota = |visit: Visit| path::name(&visit.path) == "zookeeper_limits";
-    walk.fold(0, |count, visit| std::future::ready(count + u64::from(visit.is_ok_and(is_quota)))).await
 }

@@ -7,23 +7,12 @@ use anyhow::{Context, Result};
 
 use super::schema::{Field, Record, Type};
 
-const HEADER: &str = "\
-// This file is generated from zookeeper.jute by `cargo xtask codegen`. Do not edit it.
-
-use std::borrow::Cow;
-use std::fmt;
-
-use znode_jute::{BufMut, Bytes, Decode, DecodeError, Encode, Reader, Strings};
-
-use crate::{AddWatchMode, CreateMode, ErrorCode, OpCode, Perms, WatcherType};
-";
-
 /// The Rust type of each record so far, with its lifetime if it borrows.
 type Known<'a> = HashMap<&'a str, String>;
 
-pub fn file(records: &[Record]) -> Result<String> {
-    let mut out = HEADER.to_owned();
-    let mut known = Known::new();
+pub fn records(records: &[Record], foreign: &[&str]) -> Result<String> {
+    let mut out = String::new();
+    let mut known = Known::from_iter(foreign.iter().map(|name| (*name, (*name).to_owned())));
     for record in records {
         let ty = emit(&mut out, record, &known).with_context(|| format!("in class {}", record.name))?;
         known.insert(&record.name, ty);

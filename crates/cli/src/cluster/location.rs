@@ -1,9 +1,11 @@
 //! What users type for a subtree: a path, `zk://HOSTS/PATH`, `profile://NAME/PATH`, or a stored tree such as an export.
 
+use std::fs::File;
 use std::path::Path;
 
 use znode_client::{Client, path};
-use znode_transfer::source::{ExportFile, split_path};
+use znode_storage::{Moment, SnapshotReader};
+use znode_transfer::source::{DataFolder, ExportFile, split_path};
 use znode_transfer::{Destination, Subtree};
 
 use super::{Target, parse_address};
@@ -25,6 +27,8 @@ pub(crate) enum Files {
 pub(crate) enum Location {
     Live(Live),
     Stored(Subtree),
+    /// A path in the tree of `--data`.
+    Offline(String),
 }
 
 /// A subtree on a server.
@@ -42,42 +46,62 @@ impl Location {
             Some((scheme @ ("zk" | "profile"), rest)) => Location::Live(Live::named(ctx, scheme, rest)?),
             _ => match stored(ctx, typed, files)? {
                 Some(tree) => Location::Stored(tree),
-                None => Location::Live(Live::here(ctx.path(typed)?)),
+                None => Location::here(ctx, ctx.path(typed)?),
             },
         };
         let path = match &location {
             Location::Live(live) => &live.path,
             Location::Stored(tree) => tree.path(),
+            Location::Offline(path) => path,
         };
         path::validate(path).map_err(|why| invalid_path(typed, why))?;
         Ok(location)
     }
 
+    fn here(ctx: &Context, path: String) -> Location {
+        if ctx.offline.is_some() { Location::Offline(path) } else { Location::Live(Live::here(path)) }
+    }
+
     pub async fn open(self, ctx: &Context) -> Result<Subtree> {
         match self {
             Location::Live(live) => Ok(live.destination(&live.client(ctx).await?).into()),
-            Location::Stored(tree) => Ok(tree),
+            Location::Stored(tree) => ctx.load(&tree).await.map(|()| tree),
+            Location::Offline(path) => ctx.here(path).await,
         }
     }
 
     /// A word that can only be a stored tree, whether its file exists or not.
-    pub fn stored(ctx: &Context, typed: &str) -> Result<Subtree> {
-        stored(ctx, typed, Files::Any)?.map_or_else(|| export(ctx, typed, "/"), Ok)
+    pub fn stored(ctx: &Context, typed: &str) -> Result<Location> {
+        if Path::new(typed).is_dir() {
+            return Err(Error::usage(format_args!(
+                "{typed} is a folder. For a server's, use --data, or data:{typed}"
+            )));
+        }
+        stored(ctx, typed, Files::Any)?.map_or_else(|| export(ctx, typed, "/"), Ok).map(Location::Stored)
     }
 }
 
-/// The export in `file`, or for `-` on stdin.
+/// The export or the snapshot in `file`, or for `-` the export on stdin.
 fn export(ctx: &Context, file: &str, path: &str) -> Result<Subtree> {
     if file == "-" {
         return Ok(
             Subtree::new(ExportFile::from_reader("stdin", ctx.take_stdin()?), path).with_prefix("stdin:")
         );
     }
+    if is_snapshot(Path::new(file)) {
+        return Ok(
+            Subtree::new(DataFolder::new([file], Moment::Latest), path).with_prefix(format!("{file}:"))
+        );
+    }
     Ok(Subtree::export(file).at(path))
 }
 
+fn is_snapshot(file: &Path) -> bool {
+    file.is_file() && File::open(file).is_ok_and(SnapshotReader::recognizes)
+}
+
 fn stored(ctx: &Context, typed: &str, files: Files) -> Result<Option<Subtree>> {
-    if let Some(tree) = Subtree::open(typed) {
+    if let Some(tree) = Subtree::open(typed, &ctx.launch.files.data)? {
         return Ok(Some(tree));
     }
     if files == Files::None || typed.contains("://") {
@@ -90,7 +114,9 @@ fn stored(ctx: &Context, typed: &str, files: Files) -> Result<Option<Subtree>> {
         Ok(_) if files == Files::Any => true,
         // A stray file at /app must not hide the node.
         Ok(found) if found.is_file() => {
-            !can_be_node || (is_named_like_export(name) && ExportFile::recognizes(Path::new(name)))
+            let file = Path::new(name);
+            !can_be_node
+                || (is_named_like_export(name) && (ExportFile::recognizes(file) || is_snapshot(file)))
         }
         Ok(found) => is_pipe(&found),
         Err(_) => false,
@@ -104,7 +130,8 @@ fn stored(ctx: &Context, typed: &str, files: Files) -> Result<Option<Subtree>> {
 }
 
 fn is_named_like_export(name: &str) -> bool {
-    [".jsonl", ".json", ".gz"].iter().any(|end| name.ends_with(end))
+    [".jsonl", ".json", ".gz", ".snap"].iter().any(|end| name.ends_with(end))
+        || path::name(name).starts_with("snapshot.")
 }
 
 fn is_pipe(found: &std::fs::Metadata) -> bool {
@@ -122,6 +149,9 @@ impl Live {
             Location::Stored(_) => {
                 Err(Error::usage(format_args!("{typed} is read from files, and this needs a server")))
             }
+            Location::Offline(_) => Err(Error::usage(format_args!(
+                "{typed} is in the files of --data, which are only read. For a server, write zk://HOSTS/PATH"
+            ))),
         }
     }
 
@@ -132,6 +162,7 @@ impl Live {
     fn named(ctx: &Context, scheme: &str, rest: &str) -> Result<Live> {
         let (name, path) = rest.find('/').map_or((rest, "/"), |slash| rest.split_at(slash));
         let other = match scheme {
+            "zk" if name.is_empty() && ctx.offline.is_some() => ctx.clusters.target(ctx.clusters.address()?),
             "zk" if name.is_empty() && !rest.is_empty() => return Ok(Live::here(ctx.path(path)?)),
             "zk" => ctx.clusters.target(parse_address(name)?),
             _ => ctx.clusters.profile_target(name)?,
@@ -178,7 +209,15 @@ impl Context {
     pub async fn subtree_or_cwd(&self, typed: Option<&str>) -> Result<Subtree> {
         match typed {
             Some(typed) => self.subtree(typed).await,
-            None => Location::Live(Live::here(self.path_or_cwd(None)?)).open(self).await,
+            None => self.here(self.path_or_cwd(None)?).await,
+        }
+    }
+
+    /// The subtree at a valid path, in the cluster in use or in the tree of `--data`.
+    pub async fn here(&self, path: String) -> Result<Subtree> {
+        match &self.offline {
+            Some(offline) => offline.open(self, &path).await,
+            None => Ok(Subtree::live(&self.client().await?, path)),
         }
     }
 }

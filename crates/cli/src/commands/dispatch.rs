@@ -61,6 +61,12 @@ async fn start<C: Command>(name: &str, mut matches: ArgMatches, ctx: &Context) -
 fn check_effect(ctx: &Context, name: &str, effect: Effect) -> Result<bool> {
     let refused = match effect {
         Effect::Local | Effect::Reads => return Ok(false),
+        Effect::Writes if ctx.offline.is_some() => {
+            return Err(Error::new(
+                Kind::NoWrite,
+                format_args!("{name} would make a change, and --data only reads"),
+            ));
+        }
         Effect::Writes => ctx.clusters.no_write().then(|| name.to_owned()),
         Effect::WritesTo(typed) => {
             Live::parse(ctx, &typed)?.target(ctx)?.no_write.then(|| format!("{name} to {typed}"))

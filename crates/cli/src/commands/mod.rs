@@ -43,6 +43,7 @@ mod access;
 mod classic;
 mod common;
 mod dispatch;
+mod files;
 mod nodes;
 mod quotas;
 mod servers;
@@ -56,13 +57,14 @@ use crate::context::Context;
 use crate::error::{Exit, Result};
 
 /// The headings of `help`, and the commands under each.
-static GROUPS: [(&str, &[Entry]); 8] = [
+static GROUPS: [(&str, &[Entry]); 9] = [
     ("Nodes", nodes::COMMANDS),
     ("Trees", trees::COMMANDS),
     ("Access", access::COMMANDS),
     ("Watches", watches::COMMANDS),
     ("Quotas", quotas::COMMANDS),
     ("Servers", servers::COMMANDS),
+    ("Files of a server", files::COMMANDS),
     ("Session and shell", session::COMMANDS),
     ("Classic forms", classic::COMMANDS),
 ];

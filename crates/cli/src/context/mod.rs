@@ -1,5 +1,6 @@
 //! What a command runs in: the flags, the output, the session and the working node.
 
+mod offline;
 mod paths;
 
 use std::cell::{Cell, RefCell};
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use znode_client::{Builder, Client, ConnectString, State};
 
+pub(crate) use self::offline::{DataFlags, Offline};
 pub(crate) use self::paths::{invalid_path, resolve};
 use crate::cluster::{Clusters, Target};
 use crate::error::{Error, Exit, Result};
@@ -47,6 +49,8 @@ enum Link {
 pub(crate) struct Context {
     pub launch: Launch,
     pub clusters: Clusters,
+    /// With `--data`, plain paths are in this tree, and no cluster is in use.
+    pub offline: Option<Offline>,
     pub out: Output,
     pub mode: Mode,
     pub signals: Signals,
@@ -75,6 +79,7 @@ impl Context {
         Ok(Context {
             watches: Watches::new(out.clone()),
             signals: Signals::listen()?,
+            offline: Offline::new(&launch.files),
             launch,
             clusters,
             out,
@@ -94,6 +99,9 @@ impl Context {
 
     /// The servers and the chroot in use. It makes no connection.
     pub fn address(&self) -> Result<ConnectString> {
+        if self.offline.is_some() {
+            return Err(Error::usage("This needs a server, and --data reads files"));
+        }
         self.address.borrow().clone().map_or_else(|| self.clusters.address(), Ok)
     }
 
@@ -190,6 +198,9 @@ impl Context {
     /// Ends the session and starts one at `address`. If that fails, later commands try it again, and
     /// never reach the earlier servers.
     pub async fn connect(&self, address: ConnectString) -> Result<Client> {
+        if self.offline.is_some() {
+            return self.client().await;
+        }
         if address != self.address().unwrap_or_else(|_| address.clone()) {
             self.cwd.replace((self.mode == Mode::Shell).then(|| "/".to_owned()));
             self.cwd_is_lost.set(false);

@@ -65,6 +65,8 @@ pub(crate) enum Kind {
     NodeFailed,
     InvalidExport,
     InvalidJson,
+    Damaged,
+    NotRestorable,
     Conflict,
     Lockout,
     NoWatcher,

@@ -74,6 +74,8 @@ impl From<znode_transfer::Error> for Error {
         match error {
             Client(error) => error.into(),
             Top { name, cause: Cause::Refused(error) } => error.with_path(name).into(),
+            Storage(error) => error.into(),
+            Location { .. } => Error::usage(error),
             Io { what, source } => Error::io(what, source),
             Format { .. } => Error::new(Kind::InvalidExport, error),
             NoChroot(_) => Error::new(Kind::NoNode, error),
@@ -97,6 +99,19 @@ impl From<znode_transfer::Error> for Error {
             }
             _ => Error::new(Kind::Refused, error),
         }
+    }
+}
+
+impl From<znode_storage::Error> for Error {
+    fn from(error: znode_storage::Error) -> Error {
+        use znode_storage::Error::*;
+        let kind = match error {
+            File { source: znode_storage::ReadError::Io(_), .. } => Kind::Io,
+            NoFiles(_) | TwoServers(..) | Unnamed(_) => Kind::Usage,
+            Refused { .. } => Kind::NotRestorable,
+            _ => Kind::Damaged,
+        };
+        Error::new(kind, error)
     }
 }
 

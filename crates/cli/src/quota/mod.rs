@@ -17,6 +17,7 @@
 //! ```
 
 mod enforcement;
+pub(crate) mod stored;
 mod text;
 
 use std::str::FromStr;

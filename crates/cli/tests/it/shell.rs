@@ -97,6 +97,22 @@ fn tab_completes_commands_flags_and_any_node_name() {
 }
 
 #[test]
+fn tab_completes_in_a_servers_files() {
+    let server = Server::start();
+    let zk = Zk::at(server.connect_string());
+    zk.ok("create -p /app/config found");
+    server.kill();
+    let terminal = Terminal::start(zk.command(["--data".as_ref(), server.dir().join("data").as_os_str()]));
+    let shell = Shell { terminal, lines: Cell::new(0) };
+    shell.wait_for_line("(OFFLINE) 0] /> ");
+    shell.press("get /app/c\t");
+    shell.wait_for_line("/app/config");
+    shell.enter("");
+    shell.wait_for_text("\nfound\n");
+    shell.quit();
+}
+
+#[test]
 fn a_silent_server_stops_neither_typing_nor_ctrl_c() {
     let (zk, direct, proxy) = behind_proxy();
     direct.ok("create /node here");

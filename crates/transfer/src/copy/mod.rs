@@ -18,7 +18,7 @@ pub use self::plan::{Change, CopySummary, Plan};
 pub use self::planner::Planner;
 use crate::{Destination, Error, Observer, Result, Subtree};
 
-/// Makes `to` a copy of `from`: its data, ACLs and sequence counters. It is [`Planner`] and [`Plan::apply`] in one.
+/// Makes `to` a copy of `from`: its data, ACLs, modes and sequence counters, but no quotas. It is [`Planner`] and [`Plan::apply`] in one.
 ///
 /// It is not atomic: after an interruption, the same call does what is left. A node that fails goes to the observer
 /// and is counted, and the rest goes on. Nodes whose ACL shuts others out need a session with a login.
@@ -28,10 +28,11 @@ pub async fn copy(
     options: &CopyOptions,
     observer: &dyn Observer,
 ) -> Result<CopySummary> {
-    let plan = Planner::start(from, to, options, observer).await?.finish().await?;
+    let mut plan = Planner::start(from, to, options, observer).await?.finish().await?;
     let uses_login = plan.needs_login() || plan.names_creator();
     if !options.dry_run && uses_login && !has_login(&to.client).await? {
         return Err(Error::NoLogin);
     }
+    plan.summary.left_out.quotas += plan.quotas.len() as u64;
     plan.apply(to, observer).await
 }

@@ -24,6 +24,7 @@ pub struct CopyOptions {
     pub(super) existing: Existing,
     pub(super) recursive: bool,
     pub(super) dry_run: bool,
+    pub(super) keeps_modes: bool,
     pub(super) counters: Counters,
     pub(super) max_advance: u64,
     pub(super) acl: Option<Vec<Acl>>,
@@ -35,6 +36,7 @@ impl Default for CopyOptions {
             existing: Existing::Report,
             recursive: true,
             dry_run: false,
+            keeps_modes: true,
             counters: Counters::All,
             max_advance: 1_000_000,
             acl: None,
@@ -61,6 +63,11 @@ impl CopyOptions {
     /// Sends no write request at all. [`Planner::next_change`](crate::Planner::next_change) gives what would be done.
     pub fn dry_run(self, dry_run: bool) -> Self {
         CopyOptions { dry_run, ..self }
+    }
+
+    /// With `false`, containers and nodes with a time to live become persistent, for a server that has none.
+    pub fn keep_modes(self, keeps_modes: bool) -> Self {
+        CopyOptions { keeps_modes, ..self }
     }
 
     /// How far sequence counters are carried over.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use znode_client::{Acl, CreateOptions, Data, Op};
 
 use super::spool::{self, Spool};
-use crate::{LeftOut, Result};
+use crate::{LeftOut, Mode, Result};
 
 /// What a copy would do to one node.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
@@ -65,6 +65,7 @@ pub(super) struct Create {
     pub data: Data,
     #[serde(with = "spool::acl")]
     pub acl: Vec<Acl>,
+    pub mode: Mode,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -101,6 +102,7 @@ pub struct Plan {
     pub(super) deletions: Spool<(String, i32)>,
     /// Final ACLs, children first: a later run can then still reach all that is unfinished.
     pub(super) closings: Spool<SetAcl>,
+    pub(super) quotas: Vec<(String, String)>,
     pub(super) needs_login: bool,
     pub(super) names_creator: bool,
     pub(super) summary: CopySummary,
@@ -128,6 +130,12 @@ impl Plan {
         self.names_creator
     }
 
+    /// The quotas that the source carries: paths in the destination, and limits as a server stores them.
+    /// [`apply`](Self::apply) does not set them. `znode_cli::quota` can.
+    pub fn quotas(&self) -> &[(String, String)] {
+        &self.quotas
+    }
+
     pub(super) async fn spill(&mut self) -> Result<()> {
         self.openings.spill().await?;
         self.creations.spill().await?;
@@ -140,8 +148,13 @@ impl Plan {
 }
 
 impl From<Create> for Op {
-    fn from(Create { path, data, acl }: Create) -> Op {
-        Op::Create { path, data, options: CreateOptions::persistent().acl(acl) }
+    fn from(Create { path, data, acl, mode }: Create) -> Op {
+        let options = match mode {
+            Mode::Persistent => CreateOptions::persistent(),
+            Mode::Container => CreateOptions::container(),
+            Mode::Ttl(time) => CreateOptions::ttl(time),
+        };
+        Op::Create { path, data, options: options.acl(acl) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
-use futures_util::future::join;
+use futures_util::future::try_join;
 use znode_client::{ANY_VERSION, Acl, ErrorKind, Op, Perms, path};
 
 use super::access::{is_public, is_unfinished, working_acl};
@@ -13,8 +13,10 @@ use super::{Change, CopyOptions, Counters, Existing, Plan, counter, overlap};
 use crate::join::{Join, Lookups, Pair, Right};
 use crate::meanwhile::Meanwhile;
 use crate::record::is_within;
-use crate::records::{Records, Scope, catch_up, count_quotas};
-use crate::{Cause, Destination, Error, Failure, Found, Node, Observer, Result, Subtree, same_acl};
+use crate::records::{Records, Scope, catch_up};
+use crate::{
+    Cause, Destination, Error, Failure, Found, Mode, Node, Observer, Result, Subtree, quotas, same_acl,
+};
 
 /// What a request has beside its operation: an id and an opcode.
 const REQUEST_HEADER: usize = 8;
@@ -68,15 +70,14 @@ impl<'a> Planner<'a> {
         let recursive = options.recursive;
         catch_up(&destination.client).await?;
         check_chroot(destination).await?;
-        let (mut meanwhile, mut quotas) = (None, 0);
+        let mut meanwhile = None;
+        let mut found = quotas::Quotas::new();
         if recursive {
             overlap::check(source, destination, options).await?;
-            let (started, counted) = join(Meanwhile::start(source), count_quotas(source)).await;
-            meanwhile = started?;
-            quotas = counted;
+            (meanwhile, found) = try_join(Meanwhile::start(source), quotas::read(source)).await?;
         }
         let mut left = Records::read(source, Scope { acls: options.acl.is_none(), recursive }).await?;
-        left.left_out.quotas = quotas;
+        left.add_quotas(found);
         let right = if recursive && options.existing == Existing::Mirror {
             Right::Whole(Records::read_or_empty(&destination.tree, Scope { acls: true, recursive }).await?)
         } else {
@@ -198,6 +199,9 @@ impl<'a> Planner<'a> {
             *children_need = counter::needed_by(path::name(target), *source_counter).max(*children_need);
             *counter = counter.saturating_add(old.is_none().into());
         }
+        if let Some(limits) = node.quota.take().filter(|_| self.options.recursive) {
+            self.plan.quotas.push((target.into(), limits.into()));
+        }
         let (source_counter, counter) = (node.sequence, old.as_ref().map_or(0, |old| old.sequence));
         let final_acl = match old {
             None => self.create(target, node, acl)?,
@@ -240,7 +244,8 @@ impl<'a> Planner<'a> {
         } else {
             (self.working_acl(acl.clone()), Some(acl))
         };
-        let mut create = Create { path: target.into(), data: node.data, acl: first_acl };
+        let mode = if self.options.keeps_modes { node.mode } else { Mode::Persistent };
+        let mut create = Create { path: target.into(), data: node.data, acl: first_acl, mode };
         if is_large {
             let data = std::mem::take(&mut create.data);
             self.plan.fillings.push(&SetData { path: target.into(), data, version: 0 })?;

@@ -12,8 +12,8 @@ use self::file::Output;
 use crate::format::Encoder;
 use crate::meanwhile::Meanwhile;
 use crate::record::is_within;
-use crate::records::{Records, Scope, count_quotas};
-use crate::{Cause, Error, Failure, Found, LeftOut, Observer, Record, Result, Subtree};
+use crate::records::{Records, Scope};
+use crate::{Cause, Error, Failure, Found, LeftOut, Observer, Record, Result, Subtree, quotas};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -47,11 +47,11 @@ pub struct Export {
 impl Export {
     /// Starts to read `tree`. Without `acls` a server is several times faster, and an import needs to be given one.
     pub async fn start(tree: &Subtree, acls: bool) -> Result<Export> {
-        let (meanwhile, quotas) = join(Meanwhile::start(tree), count_quotas(tree)).await;
+        let (meanwhile, quotas) = join(Meanwhile::start(tree), quotas::read(tree)).await;
         let meanwhile = meanwhile?;
         let mut records = Records::read(tree, Scope { acls, recursive: true }).await?;
-        records.left_out.quotas = quotas;
-        let encoder = Some(Encoder::new(tree.path()));
+        records.add_quotas(quotas?);
+        let encoder = Some(Encoder::new(tree.path(), records.has_extras().await?));
         Ok(Export { records, meanwhile, encoder, skipped: None, summary: ExportSummary::default() })
     }
 

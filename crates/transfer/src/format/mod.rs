@@ -1,4 +1,4 @@
-//! Version 1 of the export format, as docs/export-format.md lays it down.
+//! The export format, as docs/export-format.md lays it down.
 //!
 //! Users keep these files. Whatever changes here, every file that a release wrote must still be read, and
 //! any addition takes a new version number.
@@ -7,13 +7,19 @@ mod reader;
 mod writer;
 
 use serde::{Deserialize, Deserializer, Serialize};
+use znode_client::ToData;
 
 pub(crate) use self::reader::has_header;
 pub use self::reader::{FormatError, Reader};
 pub(crate) use self::writer::Encoder;
+use crate::{Mode, Node};
 
 const NAME: &str = "znode-export";
-const VERSION: u64 = 1;
+/// Version 2 adds modes and quotas, and is written only for a tree that has some.
+const LATEST: u64 = 2;
+const CONTAINER: &str = "container";
+/// The longest time to live that a server takes, in milliseconds.
+const MAX_TTL: u64 = (1 << 40) - 1;
 /// Holds a node of 32 MiB in any encoding. Servers take 1 MiB by default.
 const MAX_LINE: usize = 64 << 20;
 
@@ -26,27 +32,23 @@ struct Header {
     root: String,
 }
 
-/// Any line after the header. The fields are written in this order.
-#[derive(Default, Deserialize, Serialize)]
+/// Any line after the header. The writer keeps the fields in this order.
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a JSON object")]
 struct JsonLine {
-    #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
-    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "present")]
     data: Option<Option<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     base64: Option<String>,
-    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "present")]
     acl: Option<Option<Vec<String>>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     sequence: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    mode: Option<String>,
+    ttl: Option<u64>,
+    quota: Option<Box<str>>,
     crc: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     unreadable: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     end: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     records: Option<u64>,
 }
 
@@ -55,16 +57,28 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<O
     T::deserialize(input).map(Some)
 }
 
-/// It covers values and not their spelling, so a file that went through a JSON tool is still sound.
-fn checksum(path: &str, sequence: u32, acl: &[String], data: Option<&[u8]>) -> String {
+/// It covers values and not their spelling, so a file that went through a JSON tool is still sound. `acl` is each
+/// entry followed by a line feed.
+fn checksum(path: &str, node: &Node, acl: &str) -> u32 {
     let mut crc = crc32fast::Hasher::new();
-    for line in [path, &sequence.to_string()].into_iter().chain(acl.iter().map(String::as_str)) {
-        crc.update(line.as_bytes());
-        crc.update(b"\n");
+    for piece in [path, "\n", itoa::Buffer::new().format(node.sequence), "\n", acl] {
+        crc.update(piece.as_bytes());
     }
-    if let Some(data) = data {
+    match node.mode {
+        Mode::Persistent => {}
+        Mode::Container => crc.update(format!("mode {CONTAINER}\n").as_bytes()),
+        Mode::Ttl(time) => crc.update(format!("ttl {}\n", time.as_millis()).as_bytes()),
+    }
+    if let Some(quota) = &node.quota {
+        crc.update(format!("quota {quota}\n").as_bytes());
+    }
+    if let Some(data) = node.data.to_data() {
         crc.update(b"=");
         crc.update(data);
     }
-    format!("{:08x}", crc.finalize())
+    crc.finalize()
+}
+
+fn lines(entries: &[String]) -> String {
+    entries.iter().flat_map(|entry| [entry, "\n"]).collect()
 }

@@ -1,13 +1,14 @@
 use std::io::{BufRead, Read};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use znode_client::{Acl, Data, ToData, path};
+use znode_client::{Acl, Data, path};
 
-use super::{Header, JsonLine, MAX_LINE, NAME, VERSION, checksum};
+use super::{CONTAINER, Header, JsonLine, LATEST, MAX_LINE, MAX_TTL, NAME, checksum, lines};
 use crate::record::{check_acl, is_within, order};
-use crate::{Found, Node, Record};
+use crate::{Found, Mode, Node, Record};
 
 /// Why an export was refused.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
@@ -41,6 +42,7 @@ pub struct Reader<R> {
     buffer: Vec<u8>,
     line: u64,
     root: String,
+    version: u64,
     records: u64,
     /// The path of the last record, and whether it was a node.
     last: Option<(String, bool)>,
@@ -65,7 +67,7 @@ impl<R: BufRead> Reader<R> {
     pub fn new(input: R) -> Result<Self, FormatError> {
         let mut reader = Reader::unread(input);
         match reader.header() {
-            Ok(header) => Ok(Reader { root: header.root, ..reader }),
+            Ok(header) => Ok(Reader { root: header.root, version: header.version, ..reader }),
             Err(message) => Err(FormatError { line: reader.line, message }),
         }
     }
@@ -76,6 +78,7 @@ impl<R: BufRead> Reader<R> {
             buffer: Vec::new(),
             line: 0,
             root: String::new(),
+            version: 0,
             records: 0,
             last: None,
             is_over: false,
@@ -87,9 +90,17 @@ impl<R: BufRead> Reader<R> {
         &self.root
     }
 
+    /// The version of its format.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
     fn header(&mut self) -> Result<Header, String> {
         if !self.read_line()? {
             return Err("the file is empty".into());
+        }
+        if self.buffer.starts_with(b"ZKSN") || self.buffer.starts_with(b"ZKLG") {
+            return Err("this is a server's own file, and no export: read it with --data FILE".into());
         }
         if str::from_utf8(&self.buffer).is_err() {
             return Err(
@@ -99,15 +110,13 @@ impl<R: BufRead> Reader<R> {
             );
         }
         let foreign = |why: String| {
-            format!(
-                r#"this is not an export, whose first line is {{"format":"{NAME}","version":{VERSION}}}: {why}"#
-            )
+            format!(r#"this is not an export, whose first line is {{"format":"{NAME}","version":1}}: {why}"#)
         };
         match self.parse().map_err(foreign)? {
             Label { format, .. } if format != NAME => Err(foreign(format!("its format is {format:?}"))),
-            Label { version: VERSION, .. } => self.parse(),
+            Label { version: 1..=LATEST, .. } => self.parse(),
             Label { version, .. } => Err(format!(
-                "this export has version {version}, and this zk reads only version {VERSION}: use a newer zk"
+                "this export has version {version}, and this zk reads only up to version {LATEST}: use a newer zk"
             )),
         }
     }
@@ -157,7 +166,12 @@ impl<R: BufRead> Reader<R> {
             return Err("the end record is missing: the file was cut".into());
         }
         let line: JsonLine = self.parse()?;
-        let describes_node = line.data.is_some()
+        let has_extras = line.mode.is_some() || line.ttl.is_some() || line.quota.is_some();
+        if has_extras && self.version < 2 {
+            return Err(r#""mode", "ttl" and "quota" need version 2 in the header"#.into());
+        }
+        let describes_node = has_extras
+            || line.data.is_some()
             || line.base64.is_some()
             || line.acl.is_some()
             || line.sequence.is_some()
@@ -227,14 +241,26 @@ fn node(path: &str, line: JsonLine) -> Result<Node, String> {
         _ => return Err(r#"a node needs either "data" or "base64""#.into()),
     };
     let entries = line.acl.ok_or(r#"a node needs "acl""#)?;
-    let sequence = line.sequence.unwrap_or(0);
-    let expected = || checksum(path, sequence, entries.as_deref().unwrap_or_default(), data.to_data());
+    let mode = match (line.mode.as_deref(), line.ttl) {
+        (None, None) => Mode::Persistent,
+        (Some(CONTAINER), None) => Mode::Container,
+        (None, Some(millis @ 1..=MAX_TTL)) => Mode::Ttl(Duration::from_millis(millis)),
+        _ => {
+            return Err(format!(
+                r#"a node can have either "mode":"{CONTAINER}", or a "ttl" from 1 to {MAX_TTL}"#
+            ));
+        }
+    };
+    let node =
+        Node { data, sequence: line.sequence.unwrap_or(0), mode, quota: line.quota, ..Node::default() };
+    let expected =
+        || format!("{:08x}", checksum(path, &node, &lines(entries.as_deref().unwrap_or_default())));
     if line.crc.is_some_and(|crc| !crc.eq_ignore_ascii_case(&expected())) {
         return Err(
             r#"it does not match its checksum: it is damaged (if you edited it, remove its "crc")"#.into()
         );
     }
-    if i32::try_from(sequence).is_err() {
+    if i32::try_from(node.sequence).is_err() {
         return Err(format!("a sequence counter goes up to {}", i32::MAX));
     }
     let parse = |entries: Vec<String>| {
@@ -242,7 +268,7 @@ fn node(path: &str, line: JsonLine) -> Result<Node, String> {
         let acl = acl.map_err(|error| error.to_string())?;
         check_acl(&acl).map(|()| acl)
     };
-    Ok(Node { data, acl: entries.map(parse).transpose()?, sequence, ..Node::default() })
+    Ok(Node { acl: entries.map(parse).transpose()?, ..node })
 }
 
 impl<R: BufRead> Iterator for Reader<R> {

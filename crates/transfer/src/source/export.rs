@@ -4,12 +4,15 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use flate2::bufread::MultiGzDecoder;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryStreamExt};
 
 use super::{Reads, Source, Walk, ordered};
-use crate::{Error, Reader};
+use crate::{Error, Reader, Result};
 
 const BUFFER: usize = 128 << 10;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -21,17 +24,19 @@ pub struct ExportFile {
     path: PathBuf,
     /// If this is set, `path` is only a name.
     stream: Option<Mutex<Option<Box<dyn Read + Send>>>>,
+    /// Whether a walk has found it to be of a version with modes and quotas.
+    may_have_extras: Arc<AtomicBool>,
 }
 
 impl ExportFile {
     /// The export in a file or a named pipe.
     pub fn new(path: impl Into<PathBuf>) -> ExportFile {
-        ExportFile { path: path.into(), stream: None }
+        ExportFile { path: path.into(), stream: None, may_have_extras: Arc::default() }
     }
 
     /// The export that `input` gives, which can be walked once. Messages call it `name`.
     pub fn from_reader(name: &str, input: impl Read + Send + 'static) -> ExportFile {
-        ExportFile { path: name.into(), stream: Some(Mutex::new(Some(Box::new(input)))) }
+        ExportFile { stream: Some(Mutex::new(Some(Box::new(input)))), ..ExportFile::new(name) }
     }
 
     /// Whether a regular file starts as an export of some version does. It blocks.
@@ -55,7 +60,7 @@ fn decoded(mut input: impl Read + 'static) -> io::Result<Box<dyn BufRead>> {
 
 impl Source for ExportFile {
     fn walk(&self, path: &str, reads: &Reads) -> Walk {
-        let file = self.path.clone();
+        let (file, may_have_extras) = (self.path.clone(), self.may_have_extras.clone());
         let stream =
             self.stream.as_ref().map(|stream| stream.lock().unwrap_or_else(PoisonError::into_inner).take());
         ordered(path, reads, move || {
@@ -66,8 +71,24 @@ impl Source for ExportFile {
             };
             let input = input.map_err(Error::io(file.display()))?;
             let unsound = move |source| Error::Format { file: file.display().to_string(), source };
-            Ok(Reader::new(input).map_err(&unsound)?.map(move |record| record.map_err(&unsound)))
+            let reader = Reader::new(input).map_err(&unsound)?;
+            may_have_extras.store(reader.version() > 1, Ordering::Relaxed);
+            Ok(reader.map(move |record| record.map_err(&unsound)))
         })
+    }
+
+    fn has_extras<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<bool>> {
+        async move {
+            let may_have = self.may_have_extras.load(Ordering::Relaxed);
+            // A stream cannot be read ahead.
+            if !may_have || self.stream.is_some() || !self.path.is_file() {
+                return Ok(may_have);
+            }
+            self.walk(path, &Reads::new())
+                .try_any(async |visit| visit.node.is_ok_and(|node| node.has_extras()))
+                .await
+        }
+        .boxed()
     }
 }
 

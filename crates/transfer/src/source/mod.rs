@@ -5,38 +5,48 @@
 //! Implement [`Source`] in a file of this folder, and give it an arm in [`Subtree::open`]. Every command of `zk`
 //! that reads then takes it as `SCHEME:NAME[:/PATH]`. `export.rs` is a short model.
 
+mod batches;
+mod data;
 mod export;
 mod live;
 mod ordered;
 mod subtree;
 
 use std::fmt;
+use std::path::PathBuf;
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, TryStreamExt};
 use znode_client::{Children, Client, Stat, path};
 
+pub use self::data::DataFolder;
 pub use self::export::ExportFile;
 pub use self::ordered::ordered;
 pub use self::subtree::Subtree;
 use crate::{Cause, Error, Node, Result};
 
 impl Subtree {
-    /// The subtree at `SCHEME:NAME[:/PATH]`, or `None` if there is no such scheme. Nothing is read yet.
+    /// The subtree at `SCHEME:NAME[:/PATH]`, or `None` if there is no such scheme. Nothing is read yet. `data` is for
+    /// a [`DataFolder`] that names no place.
     ///
     /// ```
-    /// let config = znode_transfer::Subtree::open("file:backup.jsonl:/config").unwrap();
-    /// assert_eq!(config.path(), "/config");
+    /// use znode_transfer::Subtree;
+    ///
+    /// for location in ["file:backup.jsonl:/config", "data:/var/lib/zookeeper@0x100000420:/config"] {
+    ///     assert_eq!(Subtree::open(location, &[])?.unwrap().path(), "/config");
+    /// }
+    /// # Ok::<(), znode_transfer::Error>(())
     /// ```
-    pub fn open(location: &str) -> Option<Subtree> {
-        let (scheme, rest) = location.split_once(':')?;
+    pub fn open(location: &str, data: &[PathBuf]) -> Result<Option<Subtree>> {
+        let Some((scheme, rest)) = location.split_once(':') else { return Ok(None) };
         let (name, path) = split_path(rest);
         let subtree = match scheme {
             "file" => Subtree::new(ExportFile::new(name), path),
-            _ => return None,
+            "data" => Subtree::new(DataFolder::parse(name, data)?, path),
+            _ => return Ok(None),
         };
-        Some(subtree.with_prefix(format!("{scheme}:{name}:")))
+        Ok(Some(subtree.with_prefix(format!("{scheme}:{name}:"))))
     }
 }
 
@@ -68,6 +78,17 @@ pub trait Source: fmt::Debug + Send + Sync + 'static {
     /// The session, if it is a live tree.
     fn client(&self) -> Option<&Client> {
         None
+    }
+
+    /// Does now what its first read would have to, and gives what users must be told of the tree.
+    fn load(&self) -> BoxFuture<'_, Result<Vec<String>>> {
+        async { Ok(Vec::new()) }.boxed()
+    }
+
+    /// Whether a walk from `path` gives any node with a [mode](Node::mode) or a [quota](Node::quota). It is asked
+    /// once such a walk has begun.
+    fn has_extras<'a>(&'a self, _path: &'a str) -> BoxFuture<'a, Result<bool>> {
+        async { Ok(false) }.boxed()
     }
 
     /// Reads one node.

@@ -1,20 +1,11 @@
 //! A walk over a tree that can only be read from its start to its end.
 
-use std::io;
-
-use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::mpsc;
 use znode_client::{Data, path};
 
+use super::batches::{BATCH_BYTES, Sender, from_thread};
 use super::{Reads, Visit, Walk};
 use crate::record::is_within;
 use crate::{Cause, Error, Found, Record, Result};
-
-/// Visits cross from their thread in batches of about this many bytes.
-const BATCH_BYTES: usize = 128 << 10;
-
-/// `None` is the end. It is sent like a batch, so that a thread that dies is not taken for it.
-type Batch = Result<Option<Vec<Visit>>>;
 
 /// A [`Source::walk`](super::Source::walk) for a source that gives all its records, in a walk's order.
 ///
@@ -39,33 +30,15 @@ pub fn ordered<I: IntoIterator<Item = Result<Record>>>(
     reads: &Reads,
     open: impl FnOnce() -> Result<I> + Send + 'static,
 ) -> Walk {
-    let (sender, mut receiver) = mpsc::channel::<Batch>(2);
     let (top, reads) = (path.to_owned(), reads.clone());
-    let thread = std::thread::Builder::new().spawn(move || {
-        let sent = open().and_then(|records| send(records.into_iter(), &top, &reads, &sender));
-        let _ = sender.blocking_send(sent.map(|()| None));
-    });
-    if let Err(error) = thread {
-        return stream::iter([Err(Error::io("a thread to read on")(error))]).boxed();
-    }
-    let batches = stream::poll_fn(move |cx| {
-        receiver.poll_recv(cx).map(|batch| {
-            let lost = || Err(Error::io("the source")(io::Error::other("reading stopped before the end")));
-            let batch = batch.unwrap_or_else(lost);
-            batch.transpose()
-        })
-    });
-    let until_error = batches.scan(false, |has_failed, batch| {
-        std::future::ready((!std::mem::replace(has_failed, batch.is_err())).then_some(batch))
-    });
-    until_error.map_ok(|batch| stream::iter(batch).map(Ok)).try_flatten().boxed()
+    from_thread(move |sender| send(open()?.into_iter(), &top, &reads, sender))
 }
 
 fn send(
     records: impl Iterator<Item = Result<Record>>,
     top: &str,
     reads: &Reads,
-    sender: &mpsc::Sender<Batch>,
+    sender: &Sender,
 ) -> Result<()> {
     let (mut batch, mut bytes, mut is_found) = (Vec::<Visit>::new(), 0, false);
     // With `shape`: where in the batch the latest node of each depth is, down to the current one.
@@ -109,10 +82,10 @@ fn send(
             open.push(batch.len() - 1);
         } else if bytes >= BATCH_BYTES {
             bytes = 0;
-            let _ = sender.blocking_send(Ok(Some(std::mem::take(&mut batch))));
+            sender.send(&mut batch);
         }
     }
-    let _ = sender.blocking_send(Ok(Some(batch)));
+    sender.send(&mut batch);
     if is_found { Ok(()) } else { Err(Error::no_node(top)) }
 }
 

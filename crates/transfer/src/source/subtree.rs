@@ -13,12 +13,13 @@ pub struct Subtree {
     source: Arc<dyn Source>,
     path: String,
     prefix: String,
+    pub(crate) has_quotas: bool,
 }
 
 impl Subtree {
     /// The subtree at `path` of any source.
     pub fn new(source: impl Source, path: impl Into<String>) -> Subtree {
-        Subtree { source: Arc::new(source), path: path.into(), prefix: String::new() }
+        Subtree { source: Arc::new(source), path: path.into(), prefix: String::new(), has_quotas: false }
     }
 
     /// A subtree on a server.
@@ -37,6 +38,13 @@ impl Subtree {
     #[must_use]
     pub fn with_prefix(self, prefix: impl Into<String>) -> Subtree {
         Subtree { prefix: prefix.into(), ..self }
+    }
+
+    /// Has exports and copies of it carry the quotas that a server or its files have on its nodes. Those in an
+    /// export are always carried.
+    #[must_use]
+    pub fn with_quotas(self) -> Subtree {
+        Subtree { has_quotas: true, ..self }
     }
 
     /// Another subtree of the same source.

@@ -10,6 +10,7 @@ use znode_transfer::{
     has_login,
 };
 
+use super::carried_quotas::CarriedQuotas;
 use super::import_key::Key;
 use crate::cluster::Live;
 use crate::commands::Effect;
@@ -40,6 +41,12 @@ pub(crate) struct CopyFlags {
     /// Give every node this ACL in place of its own
     #[arg(long, value_name = "ACL", value_parser = portable_acl)]
     acl: Option<AclList>,
+    /// Carry the quotas of a server or its files too. Those in an export always are
+    #[arg(long)]
+    quotas: bool,
+    /// Make containers and nodes with a time to live persistent
+    #[arg(long)]
+    persistent: bool,
     /// How far to advance sequence counters; cp needs -r for it
     #[arg(long, value_enum, ignore_case = true, default_value_t, value_name = "HOW")]
     counters: CounterRule,
@@ -70,20 +77,24 @@ impl CopyFlags {
         if self.dry_run { Effect::Reads } else { Effect::WritesTo(destination.into()) }
     }
 
-    fn options(&self, recursive: bool) -> CopyOptions {
-        let existing = match self {
+    fn existing(&self) -> Existing {
+        match self {
             CopyFlags { mirror: true, .. } => Existing::Mirror,
             CopyFlags { overwrite: true, .. } => Existing::Overwrite,
             CopyFlags { keep: true, .. } => Existing::Keep,
             _ => Existing::Report,
-        };
+        }
+    }
+
+    fn options(&self, recursive: bool) -> CopyOptions {
         let counters = match self.counters {
             CounterRule::All => Counters::All,
             CounterRule::Children => Counters::Children,
             CounterRule::None => Counters::None,
         };
         let options = CopyOptions::new()
-            .existing(existing)
+            .existing(self.existing())
+            .keep_modes(!self.persistent)
             .recursive(recursive)
             .dry_run(self.dry_run)
             .counters(counters)
@@ -109,11 +120,14 @@ impl CopyFlags {
             uses_key = true;
         }
 
-        let plan = plan(ctx, source, &to.destination(&client), &self.options(recursive)).await?;
+        let source = if self.quotas { source.clone().with_quotas() } else { source.clone() };
+        let plan = plan(ctx, &source, &to.destination(&client), &self.options(recursive)).await?;
+        let quotas = CarriedQuotas::of(&plan, &to.prefix, self.existing())?;
         if plan.names_creator() && (uses_key || !self.has_login(ctx, to, &client).await?) {
             return Err(Error::usage("The default ACL has an auth entry, and this session has no login"));
         }
         if self.dry_run {
+            quotas.carry(ctx, &client, true).await?;
             return print_summary(ctx, &plan.summary(), true).await;
         }
         let deleted = plan.summary().deleted;
@@ -126,6 +140,7 @@ impl CopyFlags {
         }
         let mut reminder = Reminder(Some(&ctx.out));
         let summary = plan.apply(&to.destination(&client), &ctx.out.progress("writing", None)).await?;
+        quotas.carry(ctx, &client, false).await?;
         reminder.0 = None;
         if summary.unfinished > 0 {
             ctx.out.warn(format_args!(

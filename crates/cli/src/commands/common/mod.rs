@@ -1,6 +1,7 @@
 //! What several commands share. None of these is a command.
 
 pub(super) mod bulk;
+mod carried_quotas;
 pub(super) mod classic_flags;
 pub(super) mod copy;
 mod import_key;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::Live;
+use crate::commands::common::survey::need_stats;
 use crate::commands::{Command, Effect};
 use crate::context::Context;
 use crate::error::{Exit, Result};
@@ -28,6 +28,12 @@ impl Command for ListQuota {
 
     async fn run(self, ctx: &Context) -> Result<Exit> {
         let Some(typed) = &self.path else {
+            if ctx.offline.is_some() {
+                for quota in quota::stored::list(&ctx.here("/".into()).await?).await? {
+                    print(ctx, &quota).await?;
+                }
+                return Ok(Exit::OK);
+            }
             for quota in quota::list(&ctx.client().await?).await? {
                 match quota {
                     Ok(quota) => print(ctx, &quota).await?,
@@ -36,12 +42,19 @@ impl Command for ListQuota {
             }
             return Ok(Exit::OK);
         };
-        let live = Live::parse(ctx, typed)?;
-        match quota::get(&live.client(ctx).await?, &live.path).await? {
+        let tree = ctx.subtree(typed).await?;
+        let quota = match tree.source().client() {
+            Some(client) => quota::get(client, tree.path()).await?,
+            None => {
+                need_stats(&tree, "listquota")?;
+                quota::stored::list(&tree).await?.into_iter().find(|quota| quota.path == tree.path())
+            }
+        };
+        match quota {
             Some(quota) => print(ctx, &quota).await?,
             None => {
-                ctx.out.notice(format_args!("quota for {} does not exist.", live.path));
-                ctx.out.done(|| quota_json(&live.path, None)).await?;
+                ctx.out.notice(format_args!("quota for {} does not exist.", tree.name(tree.path())));
+                ctx.out.done(|| quota_json(tree.path(), None)).await?;
             }
         }
         Ok(Exit::OK)

@@ -1,8 +1,8 @@
 //! `config`
 
 use serde_json::{Value, json};
-use znode_client::ErrorKind;
 use znode_client::{EnsembleConfig, Host};
+use znode_transfer::source::Reads;
 
 use crate::commands::{Command, Effect};
 use crate::context::Context;
@@ -35,18 +35,9 @@ impl Command for Config {
     }
 
     async fn run(self, ctx: &Context) -> Result<Exit> {
-        let client = ctx.client().await?;
-        let read = async {
-            if !self.watch {
-                return client.config().await;
-            }
-            let (config, watch) = client.config_and_watch().await?;
-            ctx.watches.add(WatchKind::Data, watch);
-            Ok(config)
-        };
-        let config = read.await.map_err(|error| match error.kind() {
-            ErrorKind::NoNode => Error::new(Kind::Unsupported, "config needs ZooKeeper 3.5 or later"),
-            _ => error.into(),
+        let config = self.read(ctx).await.map_err(|error| match error.kind() {
+            Kind::NoNode => Error::new(Kind::Unsupported, "config needs ZooKeeper 3.5 or later"),
+            _ => error,
         })?;
         let text = |text: &mut Text<'_>| {
             if !self.client {
@@ -64,6 +55,19 @@ impl Command for Config {
         };
         ctx.out.emit(|| config_json(&config), text).await?;
         Ok(Exit::OK)
+    }
+}
+
+impl Config {
+    async fn read(&self, ctx: &Context) -> Result<EnsembleConfig> {
+        if self.watch {
+            let (config, watch) = ctx.client().await?.config_and_watch().await?;
+            ctx.watches.add(WatchKind::Data, watch);
+            return Ok(config);
+        }
+        let Some(offline) = &ctx.offline else { return Ok(ctx.client().await?.config().await?) };
+        let node = offline.open(ctx, "/zookeeper/config").await?.node(&Reads::new().data()).await?;
+        Ok(EnsembleConfig::parse(&node.data, node.stat.unwrap_or_default())?)
     }
 }
 

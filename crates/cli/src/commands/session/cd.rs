@@ -1,10 +1,11 @@
 //! `cd`
 
 use serde_json::json;
+use znode_transfer::source::Reads;
 
 use crate::commands::{Command, Effect};
 use crate::context::Context;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, Exit, Kind, Result};
 
 /// Change the working node, from which relative paths start
 #[derive(clap::Args)]
@@ -24,10 +25,9 @@ impl Command for Cd {
 
     async fn run(self, ctx: &Context) -> Result<Exit> {
         let path = ctx.path(&self.path)?;
-        match ctx.client().await?.exists(&path).await {
-            Ok(None) => return Err(Error::no_node(&path)),
+        match ctx.here(path.clone()).await?.node(&Reads::new()).await.map_err(Error::from) {
             // From 3.9 a stat takes the right to read, which is not needed to work below a node.
-            Err(error) if error.kind() != znode_client::ErrorKind::NoAuth => return Err(error.into()),
+            Err(error) if error.kind() != Kind::NoAuth => return Err(error),
             _ => {}
         }
         ctx.set_cwd(path.clone());

@@ -44,7 +44,7 @@ impl Command for Cp {
         }
         let destination = Live::parse(ctx, &self.destination)?;
         let source = ctx.subtree(&self.source).await?;
-        if !self.recursive && source.source().client().is_some() {
+        if !self.recursive && source.source().has_stats() {
             let stat = source.node(&Reads::new().stat()).await?.stat;
             if stat.is_some_and(|stat| stat.num_children > 0) {
                 ctx.out.warn(format_args!(
@@ -53,7 +53,7 @@ impl Command for Cp {
                 ));
             }
         } else if !self.recursive {
-            ctx.out.warn("Without -r, only the top of a stored tree is copied");
+            ctx.out.warn("Without -r, only the top of an export is copied");
         }
         self.flags.copy(ctx, &source, &destination, self.recursive).await?;
         Ok(Exit::OK)

@@ -1,5 +1,6 @@
 //! `diff`
 
+use futures_util::future::try_join;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 use znode_transfer::{Comparison, Difference, Node};
@@ -36,6 +37,7 @@ pub(crate) struct Diff {
 impl Command for Diff {
     const EXAMPLES: &[(&str, &str)] = &[
         ("diff app.jsonl /app", "What has changed since the export"),
+        ("diff data:/var/lib/zookeeper@2h:/app /app", "What has changed in the last two hours"),
         ("diff -q /app zk://standby:2181/app", "Which nodes differ on another cluster"),
     ];
 
@@ -51,7 +53,11 @@ impl Command for Diff {
         }
         let first = Location::parse(ctx, &self.first, Files::Any)?;
         let second = Location::parse(ctx, &self.second, Files::Any)?;
-        let (first, second) = (first.open(ctx).await?, second.open(ctx).await?);
+        // Two sides that are restored load at once. Two that share the session in use must not both make it.
+        let (first, second) = match first {
+            Location::Stored(_) => try_join(first.open(ctx), second.open(ctx)).await?,
+            _ => (first.open(ctx).await?, second.open(ctx).await?),
+        };
         let mut comparison = Comparison::start(&first, &second, !self.no_acl).await?;
         let progress = ctx.out.progress("comparing", None);
         while let Some((path, difference)) = comparison.next(&progress).await? {

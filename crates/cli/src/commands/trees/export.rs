@@ -13,12 +13,15 @@ use crate::ui::count;
 
 /// Save a subtree to a file, with its data, ACLs and sequence counters
 ///
-/// Ephemeral nodes, quotas and /zookeeper are left out. An older file is replaced only by a complete export.
+/// Ephemeral nodes and /zookeeper are left out. An older file is replaced only by a complete export.
 #[derive(clap::Args)]
 pub(crate) struct Export {
     /// Leave out the ACLs, which is several times faster. Importing then needs --acl
     #[arg(long)]
     no_acl: bool,
+    /// Carry the quotas on its nodes too
+    #[arg(long)]
+    quotas: bool,
     /// The top, here, on another cluster or in an export
     #[arg(value_name = "PATH")]
     path: String,
@@ -43,7 +46,9 @@ impl Command for Export {
             return Err(Error::usage(format_args!("{typed} is not a file. To copy to a cluster, use cp -r")));
         }
         let file = Path::new(typed.strip_prefix("file:").unwrap_or(&typed));
-        let mut export = znode_transfer::Export::start(&ctx.subtree(&self.path).await?, !self.no_acl).await?;
+        let tree = ctx.subtree(&self.path).await?;
+        let tree = if self.quotas { tree.with_quotas() } else { tree };
+        let mut export = znode_transfer::Export::start(&tree, !self.no_acl).await?;
         let progress = ctx.out.progress("exporting", None);
         let (file, summary) = if self.file == Path::new("-") {
             while let Some(chunk) = export.next_chunk(&progress).await? {

@@ -11,7 +11,7 @@ use crate::error::{Exit, Result};
 /// The whole file is checked before the first write. If it is interrupted, run it again to finish.
 #[derive(clap::Args)]
 pub(crate) struct Import {
-    /// The export, which may be compressed with gzip, or - for stdin. FILE:/PATH is a part of it
+    /// The export, which may be compressed with gzip, or - for stdin, or a snapshot. FILE:/PATH is a part of it
     #[arg(value_name = "FILE")]
     file: String,
     /// Where the export's top goes, here or on another cluster
@@ -33,7 +33,7 @@ impl Command for Import {
 
     async fn run(self, ctx: &Context) -> Result<Exit> {
         let (source, destination) = (Location::stored(ctx, &self.file)?, Live::parse(ctx, &self.path)?);
-        self.flags.copy(ctx, &source, &destination, true).await?;
+        self.flags.copy(ctx, &source.open(ctx).await?, &destination, true).await?;
         Ok(Exit::OK)
     }
 }

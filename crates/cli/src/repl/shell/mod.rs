@@ -24,7 +24,7 @@ use self::complete::Completer;
 use self::nodes::Nodes;
 use self::prompt::Prompt;
 use crate::context::Context;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, Exit, Kind, Result};
 use crate::repl::script::Runner;
 use crate::signals::Signal;
 use crate::ui::Output;
@@ -78,14 +78,16 @@ pub(crate) async fn run(ctx: &Context) -> Exit {
     ended.await.map_or_else(|error| ctx.out.error(&error), |()| Exit::OK)
 }
 
-/// Makes the first connection. The shell is of use without one, unless the flags are wrong or demand it.
+/// Makes the first connection, or restores the tree of `--data`. The shell is of use without one, unless the flags are wrong or demand it.
 async fn greet(ctx: &Context) -> Result<()> {
-    match ctx.until_interrupted(ctx.client()).await {
+    match ctx.until_interrupted(ctx.here("/".into())).await {
         Ok(_) => ctx.out.notice("Type help for the commands. Tab completes, Ctrl-R searches, Ctrl-D quits."),
         Err(error) if error.exit() == Exit::NO_CONNECTION && !ctx.launch.connection.wait_for_connection => {
             ctx.out.error(&error);
             ctx.out.notice("Each command will try again. To use other servers, type connect HOST:PORT.");
         }
+        // `log` and `verify` need no tree.
+        Err(error) if error.kind() == Kind::NotRestorable => _ = ctx.out.error(&error),
         Err(error) => return Err(error),
     }
     Ok(())
@@ -105,7 +107,7 @@ async fn converse(ctx: &Context) -> Result<()> {
             _ = ctx.out.flush() => {}
             () = terminated() => break,
         }
-        nodes.reset(ctx.open_client(), ctx.cwd());
+        nodes.reset(ctx);
         let (prompt, out, above) = (Prompt::new(ctx, runner.is_in_block()), ctx.out.clone(), above.clone());
         let stop_on_request = async {
             terminated().await;

@@ -4,9 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use reedline::CompletionStatus;
-use znode_client::{Children, Client};
+use tokio::runtime::Handle;
+use znode_client::Children;
+use znode_transfer::Subtree;
 
-use crate::context::resolve;
+use crate::context::{Context, resolve};
 use crate::lock;
 
 /// How long a server gets to answer.
@@ -20,7 +22,8 @@ pub(super) struct Nodes(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    client: Option<Client>,
+    /// The tree, and where to read it.
+    source: Option<(Subtree, Handle)>,
     cwd: String,
     listing: Option<Fetched>,
     /// Tells the reply that is awaited from those that are no longer wanted.
@@ -37,9 +40,12 @@ struct Fetched {
 
 impl Nodes {
     /// Forgets what was fetched, as a command may have changed it.
-    pub fn reset(&self, client: Option<Client>, cwd: String) {
+    pub fn reset(&self, ctx: &Context) {
+        let live = ctx.open_client().map(|client| Subtree::live(&client.with_timeout(TIMEOUT), "/"));
+        let tree = ctx.offline.as_ref().map(|offline| offline.root().clone()).or(live);
+        let (source, cwd) = (tree.map(|tree| (tree, Handle::current())), ctx.cwd());
         let mut state = lock(&self.0);
-        *state = State { client, cwd, listing: None, request: state.request + 1 };
+        *state = State { source, cwd, listing: None, request: state.request + 1 };
     }
 
     /// The children of the node that was typed, or `None` if they are on their way. A failure gives none.
@@ -52,15 +58,14 @@ impl Nodes {
             Some(Some((names, at))) if at.elapsed() < FRESH => return Some(names.clone()),
             _ => {}
         }
-        let Some(client) = state.client.as_ref().map(|client| client.with_timeout(TIMEOUT)) else {
+        let Some((tree, runtime)) = state.source.clone() else {
             return Some(Arc::default());
         };
         state.request += 1;
         state.listing = Some(Fetched { parent: parent.clone(), names: None, announced: false });
         let (nodes, request) = (self.clone(), state.request);
-        client.runtime().clone().spawn(async move {
-            let mut names = client.children(&parent).await.unwrap_or_default();
-            names.sort();
+        runtime.spawn(async move {
+            let (names, _) = tree.at(parent).children().await.unwrap_or_default();
             let mut state = lock(&nodes.0);
             if state.request == request
                 && let Some(listing) = &mut state.listing

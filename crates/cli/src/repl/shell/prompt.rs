@@ -6,12 +6,14 @@ use anstyle::{AnsiColor, Style};
 use reedline::{PromptEditMode, PromptHistorySearch, PromptHistorySearchStatus};
 use znode_client::{Client, ConnectString, State};
 
-use crate::context::Context;
+use crate::context::{Context, DataFlags};
 use crate::ui::{is_hazard, style};
 
 /// `[zk: HOSTS(STATE) N] /cwd> `
 pub(super) struct Prompt {
     hosts: String,
+    /// Under `--data`, the moment, which stands in place of a state.
+    moment: Option<String>,
     client: Option<Client>,
     no_write: bool,
     number: usize,
@@ -22,8 +24,14 @@ pub(super) struct Prompt {
 impl Prompt {
     pub fn new(ctx: &Context, is_in_block: bool) -> Self {
         let place = format!("{}{}", ctx.cwd(), if is_in_block { " multi" } else { "" });
+        let DataFlags { data, at } = &ctx.launch.files;
+        let folder = data.first().map(|folder| folder.display().to_string());
+        let hosts = folder.or_else(|| ctx.address().ok().map(|address| brief(&address)));
         Prompt {
-            hosts: ctx.address().map(|address| brief(&address)).unwrap_or_default().replace(is_hazard, "?"),
+            hosts: hosts.unwrap_or_default().replace(is_hazard, "?"),
+            moment: data
+                .first()
+                .map(|_| at.map_or_else(|| "OFFLINE".into(), |moment| format!("AT {moment}"))),
             client: ctx.open_client(),
             no_write: ctx.clusters.no_write(),
             number: ctx.history.borrow().next_number(),
@@ -53,7 +61,7 @@ impl reedline::Prompt for Prompt {
             Some(State::ReadOnly) => (style::WARNING, "CONNECTEDREADONLY"),
             Some(State::Disconnected | State::Expired { .. }) => (style::WARNING, "CONNECTING"),
             Some(State::AuthFailed) => (style::BAD, "AUTH_FAILED"),
-            _ => (style::BAD, "CLOSED"),
+            _ => self.moment.as_deref().map_or((style::BAD, "CLOSED"), |moment| (style::WARNING, moment)),
         };
         let (state, place) = (self.paint(style, state), self.paint(style::NAME, &self.place));
         let guard = if self.no_write { ", no-write" } else { "" };

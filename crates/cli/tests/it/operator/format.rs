@@ -111,7 +111,7 @@ fn each_fault_is_named_with_its_line() {
     let node = |path: &str| format!(r#"{{"path":"{path}","data":"","acl":null}}"#);
     let top = |fields: &str| format!(r#"{{"path":"/",{fields}}}"#);
     let cases: &[(&[&str], &str)] = &[
-        (&[r#"{"format":"znode-export","version":2,"new":[]}"#], "has version 2"),
+        (&[r#"{"format":"znode-export","version":3,"new":[]}"#], "has version 3"),
         (&[r#"{"format":"other","version":1}"#], "not an export"),
         (&["[zookeeper]"], "not an export"),
         (&["{"], "records of several lines"),
@@ -130,7 +130,7 @@ fn each_fault_is_named_with_its_line() {
         (&[HEADER, &top(r#""data":"","acl":[]"#)], "at least one entry"),
         (&[HEADER, &top(r#""data":"","acl":["digest:bob:x:r"]"#)], "is masked"),
         (&[HEADER, &top(r#""data":"","acl":["auth::r"]"#)], "names nobody"),
-        (&[HEADER, &top(r#""data":"","acl":null,"ttl":5"#)], "unknown field `ttl`"),
+        (&[HEADER, &top(r#""data":"","acl":null,"ttl":5"#)], "need version 2"),
         (&[HEADER, &top(r#""data":"a","data":"b","acl":null"#)], "duplicate field"),
         (&[HEADER, &top(r#""data":"","acl":null,"sequence":2147483648"#)], "goes up to"),
         (&[HEADER, &top(r#""data":"","acl":null,"crc":"00000000""#)], "checksum"),

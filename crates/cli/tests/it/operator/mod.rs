@@ -8,6 +8,7 @@ mod diff;
 mod edit;
 mod explore;
 mod export;
+mod files;
 mod format;
 mod locations;
 mod outcomes;

@@ -2,6 +2,7 @@
 
 mod bulk;
 mod commands;
+mod files;
 mod lab;
 mod network;
 mod recipes;
@@ -9,6 +10,7 @@ mod report;
 mod responder;
 mod row;
 mod rows;
+mod stored;
 mod tree;
 mod workers;
 
@@ -58,7 +60,10 @@ fn main() -> Result<ExitCode> {
     let started = Instant::now();
     println!("{}", report::heading(&lab, rounds));
     let mut outcomes = Vec::new();
-    for row in ROWS.iter().filter(|row| selects(&names, row.name)) {
+    for row in ROWS
+        .iter()
+        .filter(|row| selects(&names, row.name) && !(names.is_empty() && row.name.starts_with("tenfold")))
+    {
         eprintln!("[{:>3} s] {}", started.elapsed().as_secs(), row.name);
         let outcome = row.run(&lab, rounds, |contender| selects(&only, contender));
         println!("{}", report::details(&outcome));

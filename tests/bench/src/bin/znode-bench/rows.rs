@@ -6,6 +6,7 @@ use znode_bench::{Mode, Op, Step, name_sum};
 
 use crate::bulk::{self, CACHE, CURATOR};
 use crate::commands::{self, Task};
+use crate::files;
 use crate::lab::Lab;
 use crate::recipes;
 use crate::responder::Responder;
@@ -168,6 +169,54 @@ pub const ROWS: &[Row] = &[
         about: "Instant responder, restoring 5,000 watches. Compare the CPU: Java pauses before it reconnects",
         targets: &[Cpu(0.5)],
         contenders: |lab| on_responder(lab, Mode::Restore, 256, 5000, SMALL),
+    },
+    Row {
+        name: "files-du",
+        about: "du of a snapshot of a million nodes of 100 B",
+        targets: &[Speed(6.0)],
+        contenders: |lab| files::contenders(lab, files::Task::Du, 1_000_000),
+    },
+    Row {
+        name: "files-diff",
+        about: "diff of two such snapshots",
+        targets: &[Speed(8.0)],
+        contenders: |lab| files::contenders(lab, files::Task::Diff, 1_000_000),
+    },
+    Row {
+        name: "files-export",
+        about: "export of one",
+        targets: &[Speed(20.0)],
+        contenders: |lab| files::contenders(lab, files::Task::Export, 1_000_000),
+    },
+    Row {
+        name: "files-log",
+        about: "log of a million transactions",
+        targets: &[Speed(15.0)],
+        contenders: |lab| files::contenders(lab, files::Task::Log, 1_000_000),
+    },
+    Row {
+        name: "tenfold-du",
+        about: "files-du at ten million. It runs only if it is named",
+        targets: &[],
+        contenders: |lab| files::contenders(lab, files::Task::Du, 10_000_000),
+    },
+    Row {
+        name: "tenfold-diff",
+        about: "files-diff at ten million. It runs only if it is named",
+        targets: &[],
+        contenders: |lab| files::contenders(lab, files::Task::Diff, 10_000_000),
+    },
+    Row {
+        name: "tenfold-export",
+        about: "files-export at ten million. It runs only if it is named",
+        targets: &[],
+        contenders: |lab| files::contenders(lab, files::Task::Export, 10_000_000),
+    },
+    Row {
+        name: "tenfold-log",
+        about: "files-log at ten million. It runs only if it is named",
+        targets: &[],
+        contenders: |lab| files::contenders(lab, files::Task::Log, 10_000_000),
     },
     // Last, as its nodes stay on the server.
     Row {

@@ -1,0 +1,49 @@
+//! A walk that a thread of its own feeds, so that a slow disk or pipe holds up no session.
+
+use std::io;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::mpsc;
+
+use super::{Visit, Walk};
+use crate::{Error, Result};
+
+/// Visits cross from their thread in batches of about this many bytes.
+pub(super) const BATCH_BYTES: usize = 128 << 10;
+
+/// `None` is the end. It is sent like a batch, so that a thread that dies is not taken for it.
+pub(super) struct Sender(mpsc::Sender<Result<Option<Vec<Visit>>>>);
+
+impl Sender {
+    /// Sends the visits, and leaves room for as many. It blocks while the reader is behind.
+    pub fn send(&self, batch: &mut Vec<Visit>) {
+        let room = Vec::with_capacity(batch.len().min(BATCH_BYTES / size_of::<Visit>() + 1));
+        let _ = self.0.blocking_send(Ok(Some(std::mem::replace(batch, room))));
+    }
+
+    /// Whether the walk has been dropped.
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+}
+
+pub(super) fn from_thread(feed: impl FnOnce(&Sender) -> Result<()> + Send + 'static) -> Walk {
+    let (sender, mut receiver) = mpsc::channel(2);
+    let thread = std::thread::Builder::new().spawn(move || {
+        let sender = Sender(sender);
+        let _ = sender.0.blocking_send(feed(&sender).map(|()| None));
+    });
+    if let Err(error) = thread {
+        return stream::iter([Err(Error::io("a thread to read on")(error))]).boxed();
+    }
+    let batches = stream::poll_fn(move |cx| {
+        receiver.poll_recv(cx).map(|batch| {
+            let lost = || Err(Error::io("the source")(io::Error::other("reading stopped before the end")));
+            batch.unwrap_or_else(lost).transpose()
+        })
+    });
+    let until_error = batches.scan(false, |has_failed, batch| {
+        std::future::ready((!std::mem::replace(has_failed, batch.is_err())).then_some(batch))
+    });
+    until_error.map_ok(|batch| stream::iter(batch).map(Ok)).try_flatten().boxed()
+}
