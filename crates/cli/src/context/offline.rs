@@ -52,7 +52,7 @@ impl Offline {
 impl Context {
     /// Makes a stored tree ready to be read, and prints what users must know of it.
     pub async fn load(&self, tree: &Subtree) -> Result<()> {
-        let _progress = self.out.progress("loading", None);
+        let _progress = self.out.stopwatch("loading");
         tree.source().load().await?.iter().for_each(|notice| self.out.warn(notice));
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! A walk that a thread of its own feeds, so that a slow disk or pipe holds up no session.
 
 use std::io;
+use std::task::{Poll, ready};
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 
 use super::{Visit, Walk};
@@ -28,7 +29,7 @@ impl Sender {
 }
 
 pub(super) fn from_thread(feed: impl FnOnce(&Sender) -> Result<()> + Send + 'static) -> Walk {
-    let (sender, mut receiver) = mpsc::channel(2);
+    let (sender, mut receiver) = mpsc::channel(4);
     let thread = std::thread::Builder::new().spawn(move || {
         let sender = Sender(sender);
         let _ = sender.0.blocking_send(feed(&sender).map(|()| None));
@@ -36,14 +37,15 @@ pub(super) fn from_thread(feed: impl FnOnce(&Sender) -> Result<()> + Send + 'sta
     if let Err(error) = thread {
         return stream::iter([Err(Error::io("a thread to read on")(error))]).boxed();
     }
-    let batches = stream::poll_fn(move |cx| {
-        receiver.poll_recv(cx).map(|batch| {
+    let (mut batch, mut is_over) = (Vec::new().into_iter(), false);
+    let visits = stream::poll_fn(move |cx| {
+        while batch.len() == 0 && !is_over {
             let lost = || Err(Error::io("the source")(io::Error::other("reading stopped before the end")));
-            batch.unwrap_or_else(lost).transpose()
-        })
+            let next = ready!(receiver.poll_recv(cx)).unwrap_or_else(lost);
+            is_over = !matches!(next, Ok(Some(_)));
+            batch = next?.unwrap_or_default().into_iter();
+        }
+        Poll::Ready(batch.next().map(Ok))
     });
-    let until_error = batches.scan(false, |has_failed, batch| {
-        std::future::ready((!std::mem::replace(has_failed, batch.is_err())).then_some(batch))
-    });
-    until_error.map_ok(|batch| stream::iter(batch).map(Ok)).try_flatten().boxed()
+    visits.boxed()
 }

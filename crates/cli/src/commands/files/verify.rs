@@ -29,7 +29,7 @@ impl Command for Verify {
 
     async fn run(self, ctx: &Context) -> Result<Exit> {
         let folder = ctx.folder("verify").await?;
-        let progress = ctx.out.progress("verifying", None);
+        let progress = ctx.out.stopwatch("verifying");
         let report = unblock(move || folder.verify()).await;
         drop(progress);
         ctx.out.emit(|| to_json(&report), |text| print(text, &report)).await?;
