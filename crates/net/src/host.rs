@@ -85,6 +85,7 @@ impl FromStr for Host {
             None => match text.rsplit_once(':') {
                 // As in Java, the last colon starts the port even without brackets.
                 Some((name, port)) if !name.contains(':') || is_ipv6(name) => (name, Some(port)),
+                Some(_) if text.contains('@') => return Err(invalid("an address holds no user or password")),
                 Some(_) if !is_ipv6(text) => {
                     return Err(invalid("put an IPv6 address in brackets, and commas between hosts"));
                 }

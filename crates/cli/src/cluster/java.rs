@@ -56,7 +56,7 @@ fn tls(properties: &Properties, is_on: bool) -> Result<Option<TlsSettings>> {
         // JVMFLAGS often holds a server's stores, but a client's own file holds them to be used.
         let mut stores = ["keyStore.location", "trustStore.location"].into_iter().filter_map(ssl);
         return match stores.find(|store| store.is_from_file && secure.is_none()) {
-            Some(store) => Err(store.fault("needs zookeeper.client.secure=true, or =false for plain text")),
+            Some(store) => Err(store.fault("needs zookeeper.client.secure=true, or in Kafka's words zookeeper.ssl.client.enable=true; or =false for plain text")),
             None => Ok(None),
         };
     }

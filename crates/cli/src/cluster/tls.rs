@@ -1,5 +1,6 @@
 //! From TLS settings to what a client takes, asking for the passwords that are missing.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use secrecy::ExposeSecret;
@@ -91,18 +92,13 @@ impl TlsSettings {
             tls = tls.crl_file(file);
         }
         if let Some(store) = &self.trust {
-            tls = store.with(Role::Trust, |bytes, password| stores::trust(tls, bytes, password))?;
+            tls = store.with(Role::Trust, None, |bytes, password| stores::trust(tls, bytes, password))?;
         }
         if let Some(store) = &self.identity {
             let key = self.key.as_deref().map(read).transpose()?;
             let identify =
                 |bytes: &[u8], password: Option<&str>| stores::identify(tls, bytes, key.as_deref(), password);
-            tls = store.with(Role::Identity, identify).map_err(|failure| match (failure, &self.key) {
-                (Failure::Other(error), Some(key)) => {
-                    error.context(format_args!("With the key {}", key.display())).into()
-                }
-                (failure, _) => failure,
-            })?;
+            tls = store.with(Role::Identity, self.key.as_deref(), identify)?;
         }
         tls.build().and_then(|tls| tls.client_config()).map_err(|error| {
             let files = Vec::from_iter(self.files().map(|file| format!(" {}", file.display()))).join(",");
@@ -116,17 +112,20 @@ impl Store {
     fn with<T>(
         &self,
         role: Role,
+        key_file: Option<&Path>,
         open: impl FnOnce(&[u8], Option<&str>) -> Result<T, Fault>,
     ) -> Result<T, Failure> {
         let password = self.password.as_ref().map(Password::read).transpose()?;
-        open(&read(&self.file)?, password.as_ref().map(ExposeSecret::expose_secret)).map_err(
-            |why| match why {
-                Fault::Locked => Failure::Locked(role),
-                Fault::WrongPassword => {
-                    fault(&self.file, "the password is wrong, or the file is damaged").into()
-                }
-                Fault::Bad(why) => fault(&self.file, why).into(),
-            },
-        )
+        let opened = open(&read(&self.file)?, password.as_ref().map(ExposeSecret::expose_secret));
+        opened.map_err(|why| failure(why, role, &self.file, key_file))
+    }
+}
+
+fn failure(why: Fault, role: Role, file: &Path, key_file: Option<&Path>) -> Failure {
+    match why {
+        Fault::Locked => Failure::Locked(role),
+        Fault::WrongPassword => fault(file, "the password is wrong, or the file is damaged").into(),
+        Fault::Bad(why) => fault(file, why).into(),
+        Fault::InKey(why) => failure(*why, role, key_file.unwrap_or(file), None),
     }
 }

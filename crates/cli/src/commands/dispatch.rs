@@ -240,6 +240,9 @@ pub(crate) fn meant(name: &str) -> Option<&'static Entry> {
 pub(super) fn unknown(name: &str) -> Error {
     let hint = match meant(name) {
         Some(entry) => format!("Did you mean {}?", entry.name),
+        None if name.contains(':') => {
+            "If it is the servers, their form is HOST:PORT,HOST:PORT/CHROOT.".to_owned()
+        }
         None => "help lists the commands.".to_owned(),
     };
     Error::new(Kind::UnknownCommand, format_args!("Command not found: {name}. {hint}"))

@@ -54,7 +54,7 @@ fn not_tls(first_bytes: &[u8]) -> Option<&'static str> {
         [0x15 | 0x16, ..] => None,
         [] => Some(
             "the server hung up on the first TLS message: the port may be a plain one, not the secureClientPort, \
-             or the server may be at its connection limit",
+             or the server may be at its connection limit, or unable to open its own stores, which its log tells",
         ),
         [b'H', b'T', b'T', b'P', ..] => {
             Some("the port speaks HTTP: it may be the AdminServer's, not the client port")

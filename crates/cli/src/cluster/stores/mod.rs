@@ -20,6 +20,8 @@ pub(super) enum Fault {
     Locked,
     WrongPassword,
     Bad(String),
+    /// The fault lies in the key, which may have a file of its own.
+    InKey(Box<Fault>),
 }
 
 #[derive(Default)]
@@ -38,7 +40,7 @@ struct KeyEntry {
 /// Trusts what Java would: a store's certificate entries, and the own certificate of each of its keys.
 pub(super) fn trust(tls: TlsBuilder, bytes: &[u8], password: Option<&str>) -> Result<TlsBuilder, Fault> {
     if let Some(text) = as_pem(bytes) {
-        return require(&text, "BEGIN CERTIFICATE", "certificate").map(|()| tls.ca_pem(bytes));
+        return require_certificate(&text).map(|()| tls.ca_pem(bytes));
     }
     let Contents { mut trusted, keys } = open(bytes, password, false)?;
     trusted.extend(keys.into_iter().filter_map(|entry| entry.chain.into_iter().next()));
@@ -56,10 +58,9 @@ pub(super) fn identify(
     password: Option<&str>,
 ) -> Result<TlsBuilder, Fault> {
     if let Some(text) = as_pem(bytes) {
-        require(&text, "BEGIN CERTIFICATE", "certificate")?;
-        return Ok(
-            tls.identity_pem(bytes, plain_key(&String::from_utf8_lossy(key.unwrap_or(bytes)), password)?)
-        );
+        require_certificate(&text)?;
+        let key = plain_key(&String::from_utf8_lossy(key.unwrap_or(bytes)), password);
+        return Ok(tls.identity_pem(bytes, key.map_err(|fault| Fault::InKey(Box::new(fault)))?));
     }
     if key.is_some() {
         return Err(Fault::Bad("a separate key goes only with a certificate in PEM".into()));
@@ -78,12 +79,21 @@ fn as_pem(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
     Some(String::from_utf8_lossy(bytes)).filter(|text| text.contains("-----BEGIN "))
 }
 
-fn require(text: &str, marker: &str, what: &str) -> Result<(), Fault> {
-    if text.contains(marker) {
-        Ok(())
-    } else {
-        Err(Fault::Bad(format!("there is no {what} in the PEM text")))
-    }
+fn require_certificate(text: &str) -> Result<(), Fault> {
+    let why = match () {
+        () if text.contains("BEGIN CERTIFICATE-") => return Ok(()),
+        () if text.contains("CERTIFICATE REQUEST-") => {
+            "this is a request for a certificate, which a CA has yet to sign"
+        }
+        () if text.contains("BEGIN TRUSTED CERTIFICATE-") => {
+            "this is OpenSSL's own form; `openssl x509 -in FILE` converts it"
+        }
+        () if text.contains("BEGIN PKCS7-") => {
+            "this is PKCS#7; `openssl pkcs7 -print_certs -in FILE` converts it"
+        }
+        () => "there is no certificate in the PEM text",
+    };
+    Err(Fault::Bad(why.into()))
 }
 
 /// PEM text with the key in the clear.
@@ -91,7 +101,11 @@ fn plain_key(text: &str, password: Option<&str>) -> Result<String, Fault> {
     let old_cipher = || {
         Fault::Bad("the key's encryption is too old; `openssl pkcs8 -topk8 -v2 aes256` converts it".into())
     };
-    require(text, "PRIVATE KEY-----", "private key")?;
+    if !text.contains("PRIVATE KEY-----") {
+        return Err(Fault::Bad(
+            "there is no private key in the PEM text: name its file with --tls-key".into(),
+        ));
+    }
     if text.contains("Proc-Type: 4,ENCRYPTED") {
         return Err(old_cipher());
     }

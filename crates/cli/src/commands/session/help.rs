@@ -13,7 +13,9 @@ use crate::ui::{Text, style};
 
 pub(super) const DESCRIPTION: &str = "With a command, zk runs it and exits. With none, it opens a shell on a terminal, \
                                       and otherwise runs the lines of stdin on one session. The long options also \
-                                      work after the command, and with one dash, as in zkCli.";
+                                      work after the command, and with one dash, as in zkCli. HOSTS is the same as \
+                                      --server. For a PATH, commands that read also take zk://HOSTS/PATH, \
+                                      profile://NAME/PATH, EXPORT:/PATH and data:FOLDER@MOMENT:/PATH.";
 
 /// List the commands, or explain one
 #[derive(clap::Args)]

@@ -33,6 +33,8 @@ static STORES: LazyLock<()> = LazyLock::new(|| {
         "pkcs12 -export -iter 100 -passout pass: -in alice.pem -out alice-open.p12".into(),
         format!("pkcs8 -topk8 -iter 100 -in alice.key -passout pass:{pass} -out alice-locked.key"),
         format!("pkey -traditional -aes128 -in alice.key -passout pass:{pass} -out alice-old.key"),
+        "crl2pkcs7 -nocrl -certfile ca.pem -out ca.p7b".into(),
+        "x509 -in ca.pem -trustout -out ca.trusted".into(),
         "x509 -in ca.pem -outform der -out ca.cer".into(),
     ] {
         authority.openssl(&args);
@@ -115,10 +117,15 @@ fn stores_that_cannot_be_used_name_their_fault() {
         (flags("trust.p12", "alice.pem"), "--tls-ca-password-file"),
         (with("java.jks", "--tls-password-file wrong"), "java.jks: the password is wrong"),
         (with("alice.p12", "--tls-password-file wrong"), "alice.p12: the password is wrong"),
-        (with("alice.crt", &(key("alice-locked.key") + " --tls-password-file wrong")), "password is wrong"),
-        (with("alice.crt", &key("alice-old.key")), "openssl pkcs8"),
+        (
+            with("alice.crt", &(key("alice-locked.key") + " --tls-password-file wrong")),
+            "alice-locked.key: the password is wrong",
+        ),
+        (with("alice.crt", &key("alice-old.key")), "alice-old.key: the key's encryption is too old"),
+        (flags("ca.p7b", "alice.pem"), "openssl pkcs7"),
+        (flags("ca.trusted", "alice.pem"), "openssl x509"),
         (with("alice.crt", &key("server.key")), "does not belong"),
-        (with("alice.crt", ""), "no private key"),
+        (with("alice.crt", ""), "--tls-key"),
         (with("trust.jks", &format!("--tls-password-file {}", pki("trust.txt"))), "no private key"),
         (flags("alice.key", "alice.pem"), "alice.key: there is no certificate"),
         ("--tls-ca cut.jks".into(), "cut.jks: the JKS file is damaged"),
