@@ -2,7 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Moment, Span};
+use crate::{Moment, Point, Span};
 
 /// The result of this crate's calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -80,7 +80,9 @@ pub enum Error {
         to: i64,
     },
     /// The replayed tree is not the one that the server had after this transaction.
-    #[error("the tree at {0:#x} does not have the digest that the server recorded")]
+    #[error(
+        "the tree at {0:#x} does not have the digest that the server recorded, as after damage or a restore"
+    )]
     DigestMismatch(i64),
     /// The moment is earlier than any snapshot that can be read.
     #[error("the history begins later")]
@@ -88,6 +90,18 @@ pub enum Error {
     /// The moment is later than the last transaction, which is this.
     #[error("the history ends at {0:#x}")]
     TooLate(i64),
+    /// The time has not come yet.
+    #[error("that is in the future")]
+    Future,
+    /// The logs go from an earlier zxid to a later epoch.
+    #[error("no log has that zxid")]
+    NoSuchZxid,
+    /// A time was asked of snapshots alone.
+    #[error("only logs tell times, and there are none. If the server has a dataLogDir, give that too")]
+    NoLogs,
+    /// There are logs alone, which a server from 3.5 refuses.
+    #[error("there is no snapshot. If this is the server's dataLogDir, give its dataDir too")]
+    NoSnapshot,
     /// The only snapshot before the moment was still being written then.
     #[error("{} was being written until {end:#x}, and no older snapshot covers that", path.display())]
     Fuzzy {
@@ -130,8 +144,12 @@ pub enum Notice {
     Skipped(Error),
     /// The tree is this snapshot's, with no logs to make it exact or to bring it up to date.
     #[error(
-        "{} is fuzzy: writes went on while it was written, and no log completes it, so it shows no single moment",
+        "{} has no log after it, so it may be fuzzy, with only some of the changes made while it was written, and it \
+         lacks all later ones. If the server has a dataLogDir, give that too",
         .0.display()
     )]
     Fuzzy(PathBuf),
+    /// The logs end at this transaction: before the time that was asked for, or before the snapshot that was used.
+    #[error("the logs end at {0}: what a server has logged since is not in these files")]
+    LogsEnd(Point),
 }

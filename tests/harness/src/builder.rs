@@ -252,7 +252,10 @@ impl Builder {
         }
         if let Some(peer) = &peer {
             set("standaloneEnabled", &false);
-            set("forceSnapshotSync", &(version() < SAFE_DIFFS));
+            set(
+                "forceSnapshotSync",
+                &(version() < SAFE_DIFFS || self.config.contains_key("forceSnapshotSync")),
+            );
             if peer.observer {
                 set("peerType", &"observer");
             }

@@ -96,7 +96,7 @@ fn export(ctx: &Context, file: &str, path: &str) -> Result<Subtree> {
     Ok(Subtree::export(file).at(path))
 }
 
-fn is_snapshot(file: &Path) -> bool {
+pub(crate) fn is_snapshot(file: &Path) -> bool {
     file.is_file() && File::open(file).is_ok_and(SnapshotReader::recognizes)
 }
 

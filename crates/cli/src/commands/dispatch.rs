@@ -215,6 +215,11 @@ async fn with_cause(ctx: &Context, error: Error) -> Error {
     if error.kind() != Kind::NoNode {
         return error;
     }
+    if let Some(moment) = ctx.launch.files.at
+        && !error.to_string().contains("://")
+    {
+        return error.hint(format_args!("That is at {moment}. log shows when it came and went."));
+    }
     match ctx.until_interrupted(ctx.missing_chroot().map(Ok)).await {
         Ok(Some(chroot)) => error.hint(format_args!(
             "The chroot {chroot} does not exist. Check its name or, connected with no chroot, run: create -p {}",

@@ -61,6 +61,10 @@ impl From<Failure> for Error {
                 Kind::NodeFailed,
                 format_args!("{}: {}: use --overwrite or --keep", failure.name, failure.cause),
             ),
+            // Only a mode can be too new for a server here.
+            Cause::Refused(refusal) if refusal.kind() == znode_client::ErrorKind::Unsupported => {
+                Error::new(Kind::NodeFailed, &failure).hint("--persistent makes plain nodes.")
+            }
             Cause::Refused(refusal) => with_remedy(Error::new(Kind::NodeFailed, &failure), refusal),
             _ => Error::new(Kind::NodeFailed, &failure),
         };

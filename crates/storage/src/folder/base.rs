@@ -42,11 +42,17 @@ impl Folder {
         let limit = recorded.or(next_start).map_or(i64::MAX, |zxid| zxid.saturating_add(1));
         let written = file.path.metadata().and_then(|file| file.modified()).ok();
         let written = written.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        // A time from before the logs began is not the server's.
+        let began = self.first_logged().and_then(|first| first.time).unwrap_or(0);
+        let written = written.filter(|time| time.as_secs() as i64 >= began / 1000 - 1);
         let mut traces = Traces {
             tree: &tree,
             born: HashMap::new(),
             sessions: if recorded.is_some() { HashSet::new() } else { sessions },
-            written: written.map_or(i64::MAX, |time| time.as_millis() as i64),
+            // An archive keeps whole seconds, or every other one.
+            written: written.map_or(i64::MAX, |time| {
+                time.as_millis() as i64 + if time.subsec_nanos() == 0 { 2000 } else { 0 }
+            }),
         };
         let mut end = start.max(newest).max(recorded.unwrap_or(0));
         let (mut transactions, mut last, mut is_over) = (self.transactions(start), start, recorded.is_some());

@@ -40,6 +40,7 @@ pub struct Change<'a> {
 pub struct Changes {
     transactions: Transactions,
     since: Moment,
+    has_ended: bool,
     tracker: Tracker,
 }
 
@@ -87,7 +88,7 @@ impl Folder {
             base: None,
             ephemerals: Ephemerals::default(),
         };
-        Changes { transactions: self.transactions(after), since, tracker }
+        Changes { transactions: self.transactions(after), since, has_ended: false, tracker }
     }
 }
 
@@ -97,6 +98,9 @@ impl Changes {
         let transaction = match self.transactions.read() {
             Ok(Some(transaction)) => transaction,
             Ok(None) => {
+                let last = self.transactions.newest.filter(|_| !std::mem::replace(&mut self.has_ended, true));
+                let hole = last.and_then(|last| self.tracker.folder.hole_after_logs(last.zxid));
+                hole.into_iter().for_each(|hole| visit(Event::Trouble(hole)));
                 if self.since == Moment::Latest {
                     self.since = Moment::Zxid(0);
                 }

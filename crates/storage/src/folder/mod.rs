@@ -2,6 +2,8 @@
 
 mod base;
 mod changes;
+mod holes;
+mod replay;
 mod restore;
 mod transactions;
 mod verify;

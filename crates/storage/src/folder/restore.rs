@@ -1,10 +1,10 @@
-//! Replays the logs from a snapshot to a moment.
+//! Chooses the snapshot and the transactions that give a moment.
+
+use jiff::Timestamp;
 
 use super::Folder;
-use super::base::Base;
 use crate::moment::{counter, follows};
-use crate::tree::newest_zxid;
-use crate::{Error, LogReader, Moment, Notice, Point, Result, Transaction, Tree};
+use crate::{Error, LogReader, Moment, Notice, Point, Result, Tree};
 
 /// The tree of a moment.
 #[derive(Debug)]
@@ -16,16 +16,6 @@ pub struct Restored {
     pub at: Option<Point>,
     /// What users must be told of it.
     pub notices: Vec<Notice>,
-}
-
-/// How far a replay came.
-pub(super) struct Replay {
-    /// The first and the last point at which the tree was exact.
-    pub exact_from: Option<Point>,
-    pub reached: Point,
-    /// What stopped it, if not its goal or the end of the logs.
-    pub obstacle: Option<Error>,
-    pub is_at_goal: bool,
 }
 
 impl Folder {
@@ -42,12 +32,27 @@ impl Folder {
     }
 
     fn restore(&self, moment: Moment) -> Result<Restored> {
-        let goal = match moment {
-            Moment::Latest => None,
-            Moment::Zxid(zxid) => Some(zxid),
-            Moment::Time(time) => Some(self.zxid_at(time)?),
+        let time = match moment {
+            Moment::Latest => return self.restore_to(None, i64::MAX),
+            Moment::Zxid(zxid) => return self.restore_to(Some(zxid), zxid),
+            Moment::Time(time) => time,
         };
-        let is_by_goal = |zxid: i64| goal.is_none_or(|goal| zxid <= goal);
+        match self.around(time)? {
+            // Between two epochs, the replay must show that nothing is missing.
+            (last, Some(next)) => self.restore_to(Some(next - 1), last.zxid),
+            (_, None) if time > Timestamp::now().as_millisecond() => Err(Error::Future),
+            (last, None) => {
+                self.hole_after_logs(last.zxid).map_or(Ok(()), Err)?;
+                let mut restored = self.restore_to(Some(last.zxid), last.zxid)?;
+                restored.notices.extend((last.time < Some(time)).then_some(Notice::LogsEnd(last)));
+                Ok(restored)
+            }
+        }
+    }
+
+    /// It starts from a snapshot that had ended by `latest_base`.
+    fn restore_to(&self, goal: Option<i64>, latest_base: i64) -> Result<Restored> {
+        let is_by_goal = |zxid: i64| zxid <= latest_base;
         let (mut notices, mut cause, mut chosen) = (Vec::new(), Error::TooEarly, None);
         for file in self.snapshots.iter().rev().filter(|file| is_by_goal(file.start.unwrap_or(0))) {
             match self.base(file) {
@@ -71,24 +76,33 @@ impl Folder {
             Some(Error::Hole { .. }) if !matches!(cause, Error::TooEarly) => return Err(cause),
             Some(obstacle) => return Err(obstacle),
             None if goal.is_some() && !replay.is_at_goal => return Err(Error::TooLate(replay.reached.zxid)),
+            None if replay.has_overshot && goal.map(counter) != Some(0) => return Err(Error::NoSuchZxid),
+            None if replay.has_overshot => {
+                drop(base);
+                return self.restore_to(Some(replay.reached.zxid), replay.reached.zxid);
+            }
             None => {}
         }
         let is_exact = replay.exact_from.is_some() && (goal.is_some() || self.has_logs());
         if let Some(file) = file.filter(|_| !is_exact) {
             notices.push(Notice::Fuzzy(file.path.clone()));
+        } else if let Some(last) = replay.last_logged.filter(|_| goal.is_none())
+            && self.hole_after_logs(last.zxid).is_some()
+        {
+            notices.push(Notice::LogsEnd(last));
         }
         base.tree.count_quotas();
         Ok(Restored { tree: base.tree, at: is_exact.then_some(replay.reached), notices })
     }
 
-    /// The last transaction before the first that is later than `time`.
-    fn zxid_at(&self, time: i64) -> Result<i64> {
+    /// The last transaction before the first that is later than `time`, and the zxid of that one.
+    fn around(&self, time: i64) -> Result<(Point, Option<i64>)> {
         let mut transactions = self.transactions(self.last_log_before(time));
         let (mut last, mut damage) = (None, None);
         let next = loop {
             match transactions.advance() {
                 Ok(Some(header)) if header.time <= time => {
-                    last = Some(header.zxid);
+                    last = Some(Point { zxid: header.zxid, time: Some(header.time) });
                     damage = None;
                 }
                 Ok(next) => break next.map(|header| header.zxid),
@@ -97,12 +111,12 @@ impl Folder {
         };
         match (last, next, damage) {
             (_, _, Some(damage)) => Err(damage),
-            (Some(after), Some(before), _) if !follows(after, before) => Err(Error::Hole { after, before }),
-            // The replay looks closer at the end of an epoch if it is asked for the last moment of that.
-            (Some(_), Some(next), _) => Ok(next - 1),
-            (Some(last), None, _) => Ok(last),
-            (None, ..) if self.initial_base().is_some() => Ok(0),
-            (None, ..) => Err(Error::TooEarly),
+            (Some(last), Some(before), _) if !follows(last.zxid, before) => {
+                Err(Error::Hole { after: last.zxid, before })
+            }
+            (Some(last), next, _) => Ok((last, next)),
+            (None, ..) if self.has_logs() => Err(Error::TooEarly),
+            (None, ..) => Err(Error::NoLogs),
         }
     }
 
@@ -114,93 +128,4 @@ impl Folder {
         };
         self.logs.iter().rfind(began).map_or(0, |log| log.first - 1)
     }
-
-    /// Applies the transactions up to `goal`, and checks each digest once the tree is exact.
-    pub(super) fn replay(&self, base: &mut Base, goal: Option<i64>) -> Replay {
-        let mut replay = Replay {
-            exact_from: None,
-            reached: Point { zxid: base.start, time: None },
-            obstacle: None,
-            is_at_goal: false,
-        };
-        let mut transactions = self.transactions(base.start);
-        // It counts only if it has cost a transaction that is needed.
-        let mut damage = None;
-        if self.has_logs() && !matches_own_digest(base, base.start) {
-            return Replay { obstacle: Some(Error::DigestMismatch(base.start)), ..replay };
-        }
-        replay.obstacle = loop {
-            let at = replay.reached.zxid;
-            replay.is_at_goal = Some(at) == goal;
-            if replay.is_at_goal {
-                break None;
-            }
-            let transaction = match transactions.read() {
-                Ok(Some(transaction)) => transaction,
-                Ok(None) => break damage,
-                Err(error @ Error::File { .. }) => {
-                    damage.get_or_insert(error);
-                    continue;
-                }
-                Err(error) => break Some(error),
-            };
-            let Transaction { zxid, time, digest, .. } = transaction;
-            let hole = Error::Hole { after: at, before: zxid };
-            let is_next = zxid == at + 1;
-            if !is_next && (damage.is_some() || !self.is_next_epoch(at, &transaction)) {
-                break damage.or(Some(hole));
-            }
-            damage = None;
-            if goal.is_some_and(|goal| zxid > goal) {
-                replay.is_at_goal = true;
-                break None;
-            }
-            transaction.operations.iter().for_each(|operation| base.tree.apply(&transaction, operation));
-            if zxid >= base.end {
-                if !digest.is_none_or(|digest| base.tree.has_digest(digest))
-                    || !matches_own_digest(base, zxid)
-                {
-                    break Some(if is_next { Error::DigestMismatch(zxid) } else { hole });
-                }
-                replay.exact_from.get_or_insert(Point { zxid, time: Some(time) });
-            }
-            replay.reached = Point { zxid, time: Some(time) };
-        };
-        let start = Point { zxid: base.start, time: transactions.start_time };
-        if base.start >= base.end {
-            replay.exact_from = Some(start);
-        }
-        if replay.reached.zxid == base.start {
-            replay.reached = start;
-        }
-        replay
-    }
-
-    /// Whether `next` begins an epoch with nothing missing after `zxid`. A member that caught up by snapshot has
-    /// one from between the two, with changes that its logs lack.
-    pub(super) fn is_next_epoch(&self, zxid: i64, next: &Transaction<'_>) -> bool {
-        let mut between =
-            self.snapshots.iter().filter(|file| file.start > Some(zxid) && file.start < Some(next.zxid));
-        follows(zxid, next.zxid)
-            && between.all(|file| {
-                let newest = || {
-                    file.read(|snapshot| {
-                        let mut newest = 0;
-                        while let Some(node) = snapshot.read()? {
-                            newest = newest_zxid(&node).max(newest);
-                        }
-                        Ok(newest)
-                    })
-                };
-                // If that cannot be read, only a digest can tell.
-                file.start.map(counter) == Some(0)
-                    && newest().map_or(next.digest.is_some(), |(newest, _)| newest <= zxid)
-            })
-    }
-}
-
-/// Whether a tree that is exact at `zxid` agrees with the digest in its snapshot, if that is of the same moment.
-fn matches_own_digest(base: &mut Base, zxid: i64) -> bool {
-    let own = base.digest.filter(|(own, _)| *own == zxid && zxid >= base.end);
-    own.is_none_or(|(_, digest)| base.tree.has_digest(digest))
 }

@@ -15,7 +15,7 @@ pub(super) struct Transactions {
     /// Those up to this are passed over.
     after: i64,
     /// The newest that has been read, also if it was passed over.
-    newest: Option<Point>,
+    pub newest: Option<Point>,
     /// The time of `after`, if a log has it.
     pub start_time: Option<i64>,
 }

@@ -66,9 +66,21 @@ impl Folder {
         }
         let last_logged = logs.iter().filter_map(|file| file.span).map(|span| span.last.zxid).max();
         let loads = match snapshots.iter().rfind(|file| file.contents.is_ok()) {
-            Some(newest) => newest.obstacle.is_none(),
+            Some(newest) => {
+                let end = newest.contents.as_ref().map_or(0, |(end, _)| *end);
+                // A snapshot that began after the logs is exact, or else the hole before it is named already.
+                let unfinished = last_logged.filter(|last| newest.start <= Some(*last) && *last < end);
+                problems.extend(unfinished.map(|after| Error::Hole { after, before: end + 1 }));
+                newest.obstacle.is_none() && unfinished.is_none()
+            }
+            None if !snapshots.is_empty() => false,
+            // Only 3.4 begins with no snapshot, and its logs have no digests.
+            None if self.initial_base().is_some_and(|base| base.tree.get("/zookeeper/config").is_none()) => {
+                spans.last().is_some_and(|span| Some(span.last.zxid) == last_logged)
+            }
             None => {
-                snapshots.is_empty() && spans.last().is_some_and(|span| Some(span.last.zxid) == last_logged)
+                problems.push(Error::NoSnapshot);
+                false
             }
         };
         Report { snapshots, logs, problems, spans, loads }
@@ -110,7 +122,7 @@ impl Folder {
         let (mut transactions, mut last) = (self.transactions(0), None);
         loop {
             match transactions.read() {
-                Ok(None) => return,
+                Ok(None) => return problems.extend(last.and_then(|last| self.hole_after_logs(last))),
                 Ok(Some(next)) => {
                     let after = last.replace(next.zxid).filter(|after| next.zxid != after + 1);
                     if let Some(after) = after.filter(|after| !self.is_next_epoch(*after, &next)) {

@@ -19,6 +19,8 @@ const OPEN_ACL: i64 = -1;
 /// The path that stands after the last node, as it is encoded.
 const END_PATH: &[u8] = b"\0\0\0\x01/";
 const SEAL_LEN: usize = 8 + END_PATH.len();
+/// Far more sessions, or different ACLs, than a server can hold.
+const MAX_TABLE: i32 = 20_000_000;
 /// A node's ACL key and stat.
 const NODE_REST: usize = 8 + 60;
 
@@ -62,11 +64,11 @@ impl<'a> SnapshotReader<'a> {
             return Err(ReadError::Foreign("snapshot"));
         }
         let mut sessions = Vec::new();
-        for _ in 0..input.take_owned::<i32>()? {
+        for _ in 0..table_len(&mut input)? {
             sessions.push(input.take_owned()?);
         }
         let mut acls = HashMap::from([(OPEN_ACL, vec![Acl::anyone(Perms::ALL)])]);
-        for _ in 0..input.take_owned::<i32>()? {
+        for _ in 0..table_len(&mut input)? {
             let AclRecord { key, acl } = input.take_owned()?;
             acls.insert(key, acl);
         }
@@ -138,6 +140,14 @@ impl<'a> SnapshotReader<'a> {
         }
         Ok(())
     }
+}
+
+fn table_len(input: &mut Input<'_>) -> Result<i32, ReadError> {
+    let len = input.take_owned()?;
+    if len > MAX_TABLE {
+        return Err(ReadError::damaged(input.offset(), "it has an impossible number of sessions or ACLs"));
+    }
+    Ok(len)
 }
 
 impl fmt::Debug for SnapshotReader<'_> {

@@ -53,6 +53,15 @@ fn checksum(path: &[u8], slot: &Slot) -> u32 {
 impl Tree {
     /// Whether a server with this tree could have recorded `expected`. The first call reads every node.
     pub(crate) fn has_digest(&mut self, expected: i64) -> bool {
+        self.sums().contains(&expected)
+    }
+
+    /// That of a server whose character set is UTF-8.
+    pub(crate) fn digest(&mut self) -> i64 {
+        self.sums()[0]
+    }
+
+    fn sums(&mut self) -> [i64; 3] {
         let digest = self.digest.take().unwrap_or_else(|| {
             let mut digest = Digest::default();
             self.node(ROOT).walk("/", |path, _, node| {
@@ -61,6 +70,6 @@ impl Tree {
             });
             digest
         });
-        self.digest.insert(digest).0.contains(&expected)
+        self.digest.insert(digest).0
     }
 }

@@ -99,7 +99,9 @@ fn moments_outside_the_history_or_in_a_fuzzy_span_are_refused() {
 
     let folder = open(copy.path());
     assert!(matches!(cause(&folder, Moment::Zxid(start - 1)), Error::TooEarly));
-    assert!(matches!(cause(&folder, Moment::Time(0)), Error::TooEarly));
+    assert!(matches!(cause(&open(SOUND.0.path()), Moment::Time(0)), Error::TooEarly));
+    assert!(matches!(cause(&folder, Moment::Time(1 << 42)), Error::Future));
+    assert!(matches!(folder.tree_at("0s".parse().unwrap()).unwrap().notices[..], [Notice::LogsEnd(_)]));
     assert!(matches!(cause(&folder, Moment::Zxid(end - 1)), Error::Fuzzy { .. }));
     assert!(matches!(cause(&folder, Moment::Zxid(1 << 40)), Error::TooLate(_)));
     let refusal = folder.tree_at(Moment::Zxid(start)).unwrap_err().to_string();
@@ -146,6 +148,25 @@ fn a_missing_or_damaged_log_is_a_hole() {
         let report = folder.verify();
         assert!(report.loads && !report.problems.is_empty() && report.spans.len() == 2, "{report:?}");
     }
+}
+
+#[test]
+fn logs_that_end_before_a_snapshot_or_have_none_are_not_whole() {
+    let copy = copy_of(SOUND.0.path());
+    files(copy.path(), "log").into_iter().skip(1).for_each(|(_, file)| fs::remove_file(file).unwrap());
+    let folder = open(copy.path());
+    assert!(matches!(folder.verify().problems[..], [Error::Hole { .. }, ..]));
+    assert!(matches!(
+        folder.tree_at(Moment::Latest).unwrap().notices[..],
+        [Notice::LogsEnd(_) | Notice::Fuzzy(_)]
+    ));
+    assert!(matches!(cause(&folder, "0s".parse().unwrap()), Error::Hole { .. }));
+    let (mut changes, mut troubles) = (folder.changes(None, false), 0);
+    while changes.read(|event| troubles += usize::from(matches!(event, znode_storage::Event::Trouble(_)))) {}
+    assert_eq!(troubles, 1);
+
+    files(copy.path(), "snapshot").into_iter().for_each(|(_, file)| fs::remove_file(file).unwrap());
+    assert_eq!(open(copy.path()).verify().loads, !znode_harness::version().at_least(3, 5));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Every stat field and byte of a replay is what the server showed.
 
-use znode_client::Client;
-use znode_harness::{Builder, Server, require_version};
+use znode_client::{Acl, Client, Perms};
+use znode_harness::{Builder, PATIENCE, Server, require_version};
 use znode_storage::{Error, Moment};
 
 use crate::workload::{Seen, plant, rounds};
@@ -117,4 +117,38 @@ async fn members_that_were_killed_and_caught_up_by_snapshot() {
 async fn has_logged(server: &Server, seen: &Seen) {
     let has = async || open(data_of(server)).tree_at(Moment::Zxid(seen.zxid)).is_ok();
     znode_harness::eventually("the transaction in the log", has).await;
+}
+
+#[tokio::test]
+async fn a_member_that_missed_the_end_of_an_epoch_gives_no_tree_of_that_time() {
+    require_version!(3, 6);
+    let ensemble = busy().config("forceSnapshotSync", true).start_ensemble(3);
+    let (leader, followers) = (ensemble.leader(), ensemble.followers());
+    let (late, steady) = (followers[0], followers[1]);
+    let client = Client::builder().session_timeout(PATIENCE).connect(&steady.connect_string()).await.unwrap();
+    client.create("/app", "").await.unwrap();
+    has_logged(late, &Seen::now(&client).await).await;
+    late.kill();
+    // It is the one change that leaves no zxid in a snapshot.
+    client.set_acl("/app", &[Acl::anyone(Perms::READ)]).await.unwrap();
+    let (missed, time) = (Seen::now(&client).await, "0s".parse().unwrap());
+    has_logged(steady, &missed).await;
+    leader.restart();
+    leader.wait_serving();
+    late.spawn();
+    late.wait_serving();
+    znode_harness::eventually("a new leader", async || client.set("/", "new epoch").await.is_ok()).await;
+    let last = Seen::now(&client).await;
+    has_logged(late, &last).await;
+    has_logged(steady, &last).await;
+
+    let (holed, whole) = (open(data_of(late)), open(data_of(steady)));
+    for moment in [Moment::Zxid(missed.zxid), time] {
+        assert!(holed.tree_at(moment).is_err(), "{moment} in {:?}", holed.verify());
+        missed.assert_is(&whole.tree_at(moment).unwrap().tree);
+    }
+    assert!(
+        matches!(holed.verify().problems[..], [Error::Hole { .. }]) && whole.verify().problems.is_empty()
+    );
+    assert!(whole.tree_at(Moment::Zxid(missed.zxid + 1000)).is_err());
 }

@@ -72,6 +72,7 @@ fn print(text: &mut Text<'_>, report: &Report) {
         text.line("There are no logs. If the server has a dataLogDir, add it with another --data");
     }
     match (report.loads, report.problems.len()) {
+        (true, 0) if report.logs.is_empty() => text.styled(style::WARNING, "The snapshots are whole"),
         (true, 0) => text.styled(style::ADDED, "It is whole, and would load"),
         (true, problems) => text
             .styled(style::WARNING, format_args!("It would load. Problems: {}", HumanCount(problems as u64))),

@@ -1,10 +1,13 @@
 //! `export`
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
 use serde_json::json;
+use znode_storage::LogReader;
 
+use crate::cluster::is_snapshot;
 use crate::commands::common::summary::{describe_left_out, warn_of_changes};
 use crate::commands::{Command, Effect};
 use crate::context::Context;
@@ -46,6 +49,11 @@ impl Command for Export {
             return Err(Error::usage(format_args!("{typed} is not a file. To copy to a cluster, use cp -r")));
         }
         let file = Path::new(typed.strip_prefix("file:").unwrap_or(&typed));
+        if is_servers_own(file) {
+            return Err(Error::usage(format_args!(
+                "{typed} is a server's snapshot or log, which export does not replace"
+            )));
+        }
         let tree = ctx.subtree(&self.path).await?;
         let tree = if self.quotas { tree.with_quotas() } else { tree };
         let mut export = znode_transfer::Export::start(&tree, !self.no_acl).await?;
@@ -79,4 +87,9 @@ impl Command for Export {
         ctx.out.emit(json, |text| text.line(format_args!("{start} to {file}{end}"))).await?;
         Ok(Exit::OK)
     }
+}
+
+fn is_servers_own(file: &Path) -> bool {
+    let is_log = |file| matches!(LogReader::new(file).read(), Ok(Some(_)));
+    is_snapshot(file) || (file.is_file() && File::open(file).is_ok_and(is_log))
 }

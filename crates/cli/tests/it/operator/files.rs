@@ -145,9 +145,10 @@ async fn a_snapshot_is_read_alone_with_a_notice_and_its_damage_is_named() {
     zk.file("backup.snap", &bytes);
     for line in ["--data backup.snap cat /app", "cat backup.snap:/app", "cat data:backup.snap:/app"] {
         let run = zk.run(line);
-        assert_has(&run.stderr, "backup.snap is fuzzy");
+        assert_has(&run.stderr, "backup.snap has no log after it, so it may be fuzzy");
         assert_eq!(run.success(), "top");
     }
+    assert_has(&zk.fails(2, &format!("{data} export / backup.snap")), "does not replace");
     let elsewhere = Zk::sandbox();
     assert_eq!(zk.ok(&format!("import backup.snap:/app zk://{}/app", elsewhere.server)), "5 nodes created\n");
     assert_has(&elsewhere.feed(&["import", "-", "/b"], &bytes).stderr, "--data");
