@@ -65,7 +65,7 @@ pub fn zk<'a>(
 
 fn measure(lab: &Lab, shell: &Command, task: Task, tree: &Tree) -> Result<Sample> {
     let (root, user, copy) = (tree.root(), format!("run{}:", lab.unique()), format!("/copy{}", lab.unique()));
-    let acl = format!("world:anyone:cdrwa,digest:{user}aGk=:r");
+    let acl = format!("world:anyone:cdrwa,digest:{user}Jq7wMyA/w2Vd5WIDAKdu4OIIFEQ=:r");
     let last = tree.paths().last().unwrap_or(root);
     let pattern = format!("{last}[.]");
     let export = lab.files.path().join(format!("{}.jsonl", &root[1..])).display().to_string();
