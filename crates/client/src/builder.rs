@@ -41,6 +41,7 @@ pub struct Builder {
     max_queued_bytes: usize,
     watch_capacity: usize,
     follow_config: bool,
+    create_chroot: bool,
     acls: AclPolicy,
     parents: Option<Parents>,
 }
@@ -55,6 +56,7 @@ impl Default for Builder {
             max_queued_bytes: 32 << 20,
             watch_capacity: 1 << 18,
             follow_config: false,
+            create_chroot: false,
             acls: AclPolicy::new(),
             parents: None,
         }
@@ -218,6 +220,13 @@ impl Builder {
         self
     }
 
+    /// Creates the connect string's chroot and its ancestors, if they are missing. It is off by default, as a slip in
+    /// the name would then give an empty tree in place of an error.
+    pub fn create_chroot(mut self, create: bool) -> Self {
+        self.create_chroot = create;
+        self
+    }
+
     /// How many unread events a [`WatchStream`](crate::WatchStream) holds; 262,144 by default. Beyond
     /// that they are replaced by a [`Gap::Lagged`](crate::Gap::Lagged).
     pub fn watch_capacity(mut self, events: usize) -> Self {
@@ -256,6 +265,9 @@ impl Builder {
         // From here on, dropping this future drops the last handle, which ends the task.
         let client = Client::new(shared.clone(), chroot, self.request_timeout, acls, self.parents);
         connected.await.unwrap_or_else(|_| Err(shared.end().into()))?;
+        if self.create_chroot && client.root() != "/" && client.exists("/").await?.is_none() {
+            client.ensure_path("/", &crate::CreateOptions::persistent()).await?;
+        }
         if self.follow_config {
             shared.runtime.spawn(client.config_follower().instrument(span));
         }

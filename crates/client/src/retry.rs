@@ -12,8 +12,10 @@ pub(crate) const SWEEPS: usize = 32;
 pub(crate) const TRIES: usize = 5;
 
 /// Makes a call that is safe to repeat until it has an answer, or its session is over.
+///
+/// If an earlier try may have been applied, the [outcome](Error::outcome) of the final error is unknown.
 #[cfg(feature = "recipes")]
-pub(crate) fn retry<T, F>(client: &Client, call: impl FnMut() -> F) -> impl Future<Output = Result<T>>
+pub fn retry<T, F>(client: &Client, call: impl FnMut() -> F) -> impl Future<Output = Result<T>>
 where
     F: Future<Output = Result<T>>,
 {

@@ -1,14 +1,22 @@
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.framework.recipes.cache.CuratorCache;
 import org.apache.curator.framework.recipes.cache.CuratorCacheListener;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
+import org.apache.curator.framework.recipes.queue.DistributedQueue;
+import org.apache.curator.framework.recipes.queue.QueueBuilder;
+import org.apache.curator.framework.recipes.queue.QueueConsumer;
+import org.apache.curator.framework.recipes.queue.QueueSerializer;
+import org.apache.curator.framework.state.ConnectionState;
 import org.apache.curator.retry.RetryOneTime;
 import org.apache.zookeeper.ZooKeeper;
 
@@ -64,9 +72,37 @@ public class CuratorWorker {
         return cache;
     }
 
+    /** Eight consumers of a DistributedQueue with a lock path. A call is an item. */
+    static void queue(String address, String path, int items, long millis) throws Exception {
+        QueueSerializer<byte[]> asIs = new QueueSerializer<>() {
+            public byte[] serialize(byte[] item) { return item; }
+            public byte[] deserialize(byte[] data) { return data; }
+        };
+        Set<String> seen = ConcurrentHashMap.newKeySet();
+        QueueConsumer<byte[]> consumer = new QueueConsumer<>() {
+            public void consumeMessage(byte[] item) { seen.add(new String(item)); }
+            public void stateChanged(CuratorFramework client, ConnectionState state) {}
+        };
+        DistributedQueue<byte[]> producer = QueueBuilder.builder(connect(address), null, asIs, path + "/items").buildQueue();
+        producer.start();
+        for (int item = 0; item < items; item++) producer.put(String.format("%0100d", item).getBytes());
+        producer.flushPuts(1, TimeUnit.MINUTES);
+        List<DistributedQueue<byte[]>> queues = new ArrayList<>();
+        for (int i = 0; i < 8; i++) {
+            queues.add(QueueBuilder.builder(connect(address), consumer, asIs, path + "/items").lockPath(path + "/locks").buildQueue());
+        }
+        Worker.startMeter();
+        for (DistributedQueue<byte[]> queue : queues) queue.start();
+        for (long end = System.nanoTime() + millis * 1_000_000; System.nanoTime() < end && seen.size() < items; ) Thread.sleep(5);
+        Worker.calls = seen.size();
+        Worker.report();
+        Runtime.getRuntime().halt(0);
+    }
+
     public static void main(String[] args) throws Exception {
         String work = args[0], address = args[1], path = args[2];
         int count = Integer.parseInt(args[3]);
+        if (work.equals("queue")) queue(address, path, count, Long.parseLong(args[4]));
         long warmUp = Long.parseLong(args[4]), measure = Long.parseLong(args[5]);
         List<Callable<Boolean>> calls = new ArrayList<>();
         CuratorCache cache = null;

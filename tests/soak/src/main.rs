@@ -6,6 +6,7 @@ mod history;
 mod holder;
 mod progress;
 mod round;
+mod services;
 mod term;
 mod work;
 

@@ -17,7 +17,7 @@ use znode_harness::{PATIENCE, unblock};
 use crate::faults::Network;
 use crate::history::{self, Entry, Truth};
 use crate::work::{CLOSED, LAST, Round, Worker};
-use crate::{CLIENTS, HOLDERS, holder};
+use crate::{CLIENTS, HOLDERS, holder, services};
 
 const LENGTH: Duration = Duration::from_secs(8);
 pub const LOCKS: [&str; 3] = ["/lock", "/election", holder::LOCK];
@@ -31,7 +31,7 @@ pub async fn run(
     rng: &mut Rng,
 ) -> Result<(Vec<&'static str>, Vec<Entry>)> {
     let referee = referee.chroot(root)?;
-    let nodes = ["/", "/log", "/tree", "/counter", LOCKS[0], LOCKS[1], LOCKS[2]];
+    let nodes = ["/", "/log", "/tree", "/counter", services::DONE, LOCKS[0], LOCKS[1], LOCKS[2]];
     referee.multi(&nodes.map(|path| Op::create(path, "0"))).await?;
     let round = Arc::new(Round::default());
     let (mut workers, mut watchers, mut caches, mut views) =
@@ -53,6 +53,10 @@ pub async fn run(
         workers.spawn(worker().append());
         workers.spawn(worker().count());
         workers.spawn(worker().churn());
+        workers.spawn(worker().lead());
+        workers.spawn(worker().own_shards());
+        workers.spawn(worker().update());
+        workers.spawn(worker().queue());
         for lock in &LOCKS[..2] {
             workers.spawn(worker().contend(lock));
         }
@@ -85,6 +89,7 @@ pub async fn run(
         let history = std::mem::take(&mut *round.history.lock().unwrap());
         let broken = history::check(&history, &truth);
         ensure!(broken.is_empty(), "{}", broken.join("\n"));
+        services::check(&referee, &round).await?;
         check_leftovers(&referee, &caches).await?;
         until("the clean-up", async || referee.delete_tree("/").await.ok()).await?;
         Ok(history)

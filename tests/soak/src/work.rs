@@ -22,6 +22,7 @@ pub const CLOSED: &str = "closed";
 #[derive(Default)]
 pub struct Round {
     pub history: Mutex<Vec<Entry>>,
+    pub ledger: crate::services::Shared,
     pub is_over: AtomicBool,
 }
 
@@ -34,7 +35,7 @@ pub struct Worker {
 }
 
 /// Passes a result on, unless it is an error that no fault of the network or a server explains.
-fn expected<T>(result: znode_client::Result<T>, also: &[ErrorKind]) -> Result<znode_client::Result<T>> {
+pub fn expected<T>(result: znode_client::Result<T>, also: &[ErrorKind]) -> Result<znode_client::Result<T>> {
     use ErrorKind::{ConnectionLoss, SessionExpired, Timeout};
     match result {
         Err(error)
@@ -52,7 +53,7 @@ impl Worker {
     }
 
     /// Pauses a little, and returns whether the round goes on.
-    async fn pace(&mut self) -> bool {
+    pub async fn pace(&mut self) -> bool {
         sleep(Duration::from_millis(self.rng.u64(..40))).await;
         !self.round.is_over.load(Ordering::Relaxed)
     }

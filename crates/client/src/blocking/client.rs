@@ -165,6 +165,10 @@ impl Client {
         fn create_with_parents(path: &str, data: impl ToData, options: &CreateOptions) -> Result<String>;
         fn ensure_parents(path: &str, options: &CreateOptions) -> Result<()>;
         fn ensure_path(path: &str, options: &CreateOptions) -> Result<()>;
+        fn create_if_absent(path: &str, data: impl ToData, options: &CreateOptions) -> Result<bool>;
+        fn create_or_set(path: &str, data: impl ToData, options: &CreateOptions) -> Result<bool>;
+        fn delete_if_present(path: &str) -> Result<bool>;
+        fn delete_tree_if_present(path: &str) -> Result<u64>;
         fn delete_tree(path: &str) -> Result<u64>;
         fn delete_tree_with(path: &str, options: &BulkOptions) -> Result<Report>;
         fn set_acl_tree(path: &str, acl: &[Acl]) -> Result<u64>;

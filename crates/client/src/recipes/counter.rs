@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use super::support::none_if;
-use super::update::update_with;
-use crate::{Acl, Client, CreateOptions, Data, Error, ErrorKind, Result};
+use super::update::{Updater, Version};
+use crate::{Acl, Client, Data, Error, ErrorKind, Result};
 
 /// How a [`Counter`] is stored.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -19,7 +19,8 @@ pub enum CounterFormat {
 
 /// A number that many parties change. A missing or empty node is 0.
 ///
-/// A change whose reply is lost is not repeated: the error's [outcome](Error::outcome) is unknown.
+/// A change is applied [exactly once](super::parts::multi_once), or the error's [outcome](Error::outcome) says that
+/// nobody can tell.
 ///
 /// ```
 /// # async fn demo(client: znode_client::Client) -> znode_client::Result<()> {
@@ -28,18 +29,15 @@ pub enum CounterFormat {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Counter {
-    client: Client,
-    path: String,
+    node: Updater,
     /// `None` if the user has not said.
     format: Option<CounterFormat>,
-    create: CreateOptions,
 }
 
 impl Counter {
     /// The counter at `path`, which is made by its first change.
     pub fn new(client: &Client, path: impl Into<String>) -> Self {
-        let (format, create) = Default::default();
-        Counter { client: client.clone(), path: path.into(), format, create }
+        Counter { node: Updater::new(client, path.into()), format: None }
     }
 
     /// Sets how it is stored. Data that does not fit the format is an error, and is never overwritten.
@@ -54,12 +52,12 @@ impl Counter {
     /// Sets the ACL of its node, which also protects [the parents](Client::ensure_parents) that it makes.
     #[must_use]
     pub fn with_acl(self, acl: impl Into<Arc<[Acl]>>) -> Self {
-        Counter { create: self.create.acl(acl), ..self }
+        Counter { node: Updater { create: self.node.create.acl(acl), ..self.node }, ..self }
     }
 
     /// The value.
     pub async fn get(&self) -> Result<i64> {
-        let read = none_if(ErrorKind::NoNode, self.client.get(&self.path).await)?;
+        let read = none_if(ErrorKind::NoNode, self.node.client.get(&self.node.path).await)?;
         self.decode(read.as_ref().map(|(data, _)| data))
     }
 
@@ -82,11 +80,12 @@ impl Counter {
     /// Returns the value before the change.
     async fn change(&self, change: impl Fn(i64) -> Result<Option<i64>>) -> Result<i64> {
         let mut old = 0;
-        update_with(&self.client, &self.path, &self.create, |data| {
-            old = self.decode(data)?;
-            change(old)?.map(|new| self.encode(new)).transpose()
-        })
-        .await?;
+        self.node
+            .run(|found: Option<&Version>| {
+                old = self.decode(found.map(|(data, _)| data))?;
+                change(old)?.map(|new| self.encode(new).map(Data::from)).transpose()
+            })
+            .await?;
         Ok(old)
     }
 
@@ -94,7 +93,7 @@ impl Counter {
         let Some(data) = data.filter(|data| !data.is_empty()) else { return Ok(0) };
         if self.is_ambiguous(data) {
             let why = "it holds a number as text, as kazoo's counter does: say which `CounterFormat` it has";
-            return Err(Error::new(ErrorKind::InvalidData, why).with_path(&self.path));
+            return Err(Error::new(ErrorKind::InvalidData, why).with_path(&self.node.path));
         }
         let (value, wanted) = match self.format.unwrap_or_default() {
             CounterFormat::Long => (data[..].try_into().ok().map(i64::from_be_bytes), "a number of 8 bytes"),
@@ -108,7 +107,7 @@ impl Counter {
         };
         value.ok_or_else(|| {
             let why = format!("its {} bytes are not {wanted}", data.len());
-            Error::new(ErrorKind::InvalidData, why).with_path(&self.path)
+            Error::new(ErrorKind::InvalidData, why).with_path(&self.node.path)
         })
     }
 
@@ -116,7 +115,7 @@ impl Counter {
         Ok(match self.format.unwrap_or_default() {
             CounterFormat::Long if self.is_ambiguous(&value.to_be_bytes()) => {
                 let why = "the value would read as text: say which `CounterFormat` the counter has";
-                return Err(Error::new(ErrorKind::InvalidArgument, why).with_path(&self.path));
+                return Err(Error::new(ErrorKind::InvalidArgument, why).with_path(&self.node.path));
             }
             CounterFormat::Long => value.to_be_bytes().into(),
             CounterFormat::Int => i32::try_from(value).map_err(|_| self.overflow())?.to_be_bytes().into(),
@@ -129,6 +128,7 @@ impl Counter {
     }
 
     fn overflow(&self) -> Error {
-        Error::new(ErrorKind::InvalidArgument, "the value does not fit the counter").with_path(&self.path)
+        Error::new(ErrorKind::InvalidArgument, "the value does not fit the counter")
+            .with_path(&self.node.path)
     }
 }

@@ -6,34 +6,17 @@ use std::time::Duration;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 
-use super::support::{can_renew, children, fired, in_session, list, list_and_watch, none_if};
+use super::supervisor::{Signal, Supervisor};
+use super::support::{can_renew, children, fired, in_session, list, list_and_watch, none_if, race};
 use super::wait_queue::{Acquire, Claim, WaitQueue};
-use super::{Contender, Guard, LockOptions};
+use super::{Contender, Guard, LockOptions, Term};
 use crate::retry::retry;
 use crate::{Client, ErrorKind, Result, ToData, Watch};
 
 /// An election in which the longest-standing candidate leads. It is Curator's `LeaderLatch` or, with
 /// [`Naming::Kazoo`](super::Naming::Kazoo), kazoo's `Election`.
 ///
-/// The loop below stops its work while the lead is in doubt, starts it again if the term has survived, and stands
-/// again if not. To outlast an expiry, it needs a client that [renews](crate::Builder::renew_session) its sessions.
-///
-/// ```
-/// # async fn demo(client: znode_client::Client) -> znode_client::Result<()> {
-/// # async fn lead(_token: i64) {}
-/// use znode_client::recipes::{Election, LockState};
-///
-/// let election = Election::new(&client, "/elections/scheduler");
-/// loop {
-///     let leadership = election.campaign("host-1").await?;
-///     while leadership.settled().await == LockState::Held {
-///         if leadership.while_held(lead(leadership.token())).await.is_ok() {
-///             return leadership.release().await;
-///         }
-///     }
-/// }
-/// # }
-/// ```
+/// [`lead`](Self::lead) is all that most programs need.
 #[derive(Clone, Debug)]
 pub struct Election(WaitQueue);
 
@@ -56,6 +39,47 @@ impl Election {
 
     fn candidate(&self, id: impl ToData) -> WaitQueue {
         WaitQueue { options: self.0.options.clone().data(id), ..self.0.clone() }
+    }
+
+    /// Runs `task` whenever this party leads, and stands again until `shutdown` ends.
+    ///
+    /// - The task is [paused](Guard::supervise) while the lead is in doubt, goes on if the term survives, and is dropped
+    ///   if that is lost.
+    /// - If it ends, this party resigns and lines up again. Its error is logged. After one that came with a lost
+    ///   connection, it starts again in the same term.
+    /// - At `shutdown` it is [told to stop](Term::stopping), and gets [time to drain](LockOptions::drain).
+    ///
+    /// To outlast an expiry, it needs a client that [renews](crate::Builder::renew_session) its sessions.
+    ///
+    /// ```
+    /// # async fn demo(client: znode_client::Client, shutdown: impl Future) -> znode_client::Result<()> {
+    /// let election = znode_client::recipes::Election::new(&client, "/elections/scheduler");
+    /// election.lead("host-1", shutdown, |term| async move {
+    ///     while term.sleep(std::time::Duration::from_secs(1)).await {
+    ///         term.set("/heartbeat", "host-1").await?;
+    ///     }
+    ///     Ok::<_, znode_client::Error>(())
+    /// })
+    /// .await
+    /// # }
+    /// ```
+    pub async fn lead<F, E>(
+        &self,
+        id: impl ToData,
+        shutdown: impl Future,
+        task: impl Fn(Term) -> F,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<(), E>>,
+        E: fmt::Display,
+    {
+        let (running, stop) = Signal::new();
+        let signal = async {
+            shutdown.await;
+            drop(running);
+            std::future::pending().await
+        };
+        race(signal, Supervisor { queue: self.candidate(id), stop, keeps_term: false }.run(task)).await
     }
 
     /// Stands under this id, and waits to lead. Releasing the guard resigns.

@@ -167,6 +167,19 @@ impl Guard {
         })
     }
 
+    /// Runs `work` while this is held, pauses it while this is in doubt, and drops it once this is lost, which gives `None`.
+    ///
+    /// To be paused is not to be polled. Tasks that `work` has spawned go on.
+    pub async fn supervise<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        while self.settled().await == LockState::Held {
+            if let Some(output) = race(self.in_doubt().map(|_| None), work.as_mut().map(Some)).await {
+                return Some(output);
+            }
+        }
+        None
+    }
+
     /// An operation that makes any [multi](Client::multi) fail unless this is still held, whatever the chroot of
     /// the handle that sends it. Put it first, or another operation's error can hide its own.
     pub fn check(&self) -> Op {

@@ -27,6 +27,29 @@ use crate::{Client, Error, ErrorKind, Result, path};
 pub struct Mutex(WaitQueue);
 
 impl Mutex {
+    /// Takes several mutexes, in the order of their paths, so that parties who all do so cannot deadlock. The guards are in
+    /// the order of `mutexes`. A path that is there twice is an error.
+    pub async fn lock_all(mutexes: &[Mutex]) -> Result<Vec<Guard>> {
+        let on_server = |Mutex(queue): &Mutex| path::under_root(queue.client.root(), &queue.path);
+        let mut order = Vec::from_iter(mutexes.iter().map(on_server).zip(0..));
+        order.sort();
+        if let Some(pair) = order.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(Error::new(ErrorKind::InvalidArgument, "this mutex would wait for itself")
+                .with_path(&pair[0].0));
+        }
+        loop {
+            let mut guards = Vec::new();
+            for (_, place) in &order {
+                guards.push((*place, mutexes[*place].lock().await?));
+            }
+            // An earlier one can have gone with its session while a later one was waited for.
+            if guards.iter().all(|(_, guard)| guard.state() != super::LockState::Lost) {
+                guards.sort_by_key(|(place, _)| *place);
+                return Ok(guards.into_iter().map(|(_, guard)| guard).collect());
+            }
+        }
+    }
+
     /// The lock at `path`, which is made when it is needed.
     pub fn new(client: &Client, path: impl Into<String>) -> Self {
         Mutex(WaitQueue::new(client, path.into(), Claim::Mutex))

@@ -4,13 +4,16 @@
 //! | To | Use |
 //! |---|---|
 //! | Let one party in, or readers, or a few | [`Mutex`], [`RwLock`], [`Semaphore`] |
-//! | Choose a leader, or follow who leads | [`Election`] |
+//! | Run a task on one host, or follow who leads | [`Election`] |
+//! | Spread shards over workers | [`Partitioner`] |
+//! | Let one host run a job now and then | [`TimedLease`] |
 //! | Start or finish together | [`Barrier`], [`DoubleBarrier`] |
-//! | Change a node without losing another's change | [`update`], [`Counter`] |
-//! | Hand out items | [`Queue`] |
+//! | Change a node without losing another's change | [`Typed`], [`update`], [`Counter`] |
+//! | Hand out items | [`WorkQueue`], or for light use [`Queue`] |
 //! | Keep a node in place across sessions | [`Registration`] |
 //! | Know who is there | [`Group`], [`Discovery`] |
-//! | Read from a live local copy | [`Cache`] |
+//! | Read from a live local copy | [`Cache`], [`View`], [`Watched`] |
+//! | Write a recipe of your own | [`parts`] |
 //!
 //! Any future and any handle here may be dropped at any point. What it had put on the server is then
 //! removed in the background, through lost connections, until it is gone or the session is over.
@@ -33,12 +36,18 @@ mod election;
 mod group;
 mod guard;
 mod lock;
+mod partitioner;
+pub mod parts;
 mod queue;
 mod registration;
 mod semaphore;
+mod supervisor;
 mod support;
+mod timed_lease;
+mod typed;
 mod update;
 mod wait_queue;
+mod work_queue;
 
 pub use self::barrier::{Barrier, DoubleBarrier, Entered};
 pub use self::cache::{Cache, CacheEvent, CacheEvents, CacheOptions, CachedNode};
@@ -48,8 +57,15 @@ pub use self::election::{Election, Leaders};
 pub use self::group::Group;
 pub use self::guard::{Guard, LockState};
 pub use self::lock::{Mutex, RwLock};
+pub use self::partitioner::Partitioner;
 pub use self::queue::Queue;
 pub use self::registration::{Registration, RegistrationOptions};
 pub use self::semaphore::Semaphore;
+pub use self::supervisor::Term;
+pub use self::timed_lease::TimedLease;
+#[cfg(feature = "gzip")]
+pub use self::typed::Gzip;
+pub use self::typed::{Codec, CodecError, Json, Text, Typed, View, Watched};
 pub use self::update::update;
 pub use self::wait_queue::{Contender, LockOptions, Naming};
+pub use self::work_queue::{Claim, Item, WorkQueue};

@@ -24,7 +24,8 @@ use crate::{
 pub struct RegistrationOptions {
     persistent: bool,
     sequential: bool,
-    acl: Option<Arc<[Acl]>>,
+    /// Only its ACL counts.
+    acl: CreateOptions,
 }
 
 impl RegistrationOptions {
@@ -47,13 +48,17 @@ impl RegistrationOptions {
 
     /// Sets the ACL of the node, which also protects [the parents](Client::ensure_parents) that it makes.
     pub fn acl(mut self, acl: impl Into<Arc<[Acl]>>) -> Self {
-        self.acl = Some(acl.into());
+        self.acl = self.acl.acl(acl);
         self
+    }
+
+    pub(super) fn acl_of(self, other: &CreateOptions) -> Self {
+        RegistrationOptions { acl: self.acl.acl_of(other), ..self }
     }
 
     fn create(&self) -> CreateOptions {
         let create = if self.persistent { CreateOptions::persistent() } else { CreateOptions::ephemeral() };
-        self.acl.iter().cloned().fold(create, CreateOptions::acl)
+        create.acl_of(&self.acl)
     }
 }
 

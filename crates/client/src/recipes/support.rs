@@ -7,6 +7,7 @@ use futures_util::future::{self, Either};
 
 use crate::retry::retry;
 use crate::tree::Needs;
+pub(super) use crate::tree::none_if;
 use crate::{Children, Client, CreateOptions, Error, ErrorKind, EventType, Parents, Result, Watch, path};
 
 /// Runs clean-up in the background. Its first request is queued at once, and so precedes whatever the
@@ -43,8 +44,10 @@ pub(super) fn can_renew(client: &Client, error: &Error) -> bool {
     error.kind() == ErrorKind::SessionExpired && client.renews_session()
 }
 
-/// Does work that rests on one session, and again from the start in each that takes its place.
-pub(super) async fn in_session<T, F>(client: &Client, mut work: impl FnMut(Client) -> F) -> Result<T>
+/// Does work that rests on one session, and again from the start in each that [takes its place](crate::Builder::renew_session).
+///
+/// `work` gets a [pinned](Client::pin_session) handle with no request timeout.
+pub async fn in_session<T, F>(client: &Client, mut work: impl FnMut(Client) -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
@@ -53,14 +56,6 @@ where
             Err(error) if can_renew(client, &error) => {}
             result => return result,
         }
-    }
-}
-
-/// Turns one kind of error into `None`.
-pub(super) fn none_if<T>(kind: ErrorKind, result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == kind => Ok(None),
-        result => result.map(Some),
     }
 }
 
@@ -101,8 +96,8 @@ pub(super) async fn fired(watch: Watch) -> Result<Option<EventType>> {
     Ok(none_if(ErrorKind::ConnectionLoss, watch.await)?.map(|event| event.kind()))
 }
 
-/// Waits until a node is gone. Unlike `exists`, this read leaves no watch on a name that never returns.
-pub(super) async fn gone(client: &Client, node: &str) -> Result<()> {
+/// Waits until a node is gone, through lost connections. Unlike `exists`, it leaves no watch on a name that never returns.
+pub async fn gone(client: &Client, node: &str) -> Result<()> {
     let mut created = None;
     loop {
         let read = retry(client, || client.get_and_watch(node)).await;
@@ -115,8 +110,8 @@ pub(super) async fn gone(client: &Client, node: &str) -> Result<()> {
     }
 }
 
-/// Deletes a node, if it is there.
-pub(super) async fn remove(client: &Client, node: &str) -> Result<()> {
+/// Deletes a node if it is there, through lost connections. Nobody else may be able to create that name again.
+pub async fn remove(client: &Client, node: &str) -> Result<()> {
     none_if(ErrorKind::NoNode, retry(client, || client.delete(node)).await).map(drop)
 }
 

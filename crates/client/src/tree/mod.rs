@@ -6,6 +6,7 @@
 //! | To | Call |
 //! |---|---|
 //! | Create a node and what is missing above it | [`Client::create_with_parents`], [`Client::ensure_path`] |
+//! | Bring a node to a state | [`Client::create_or_set`], [`Client::create_if_absent`], [`Client::delete_if_present`] |
 //! | Read many nodes | [`Client::get_many`] |
 //! | Visit a subtree | [`Client::walk`] |
 //! | Delete a subtree | [`Client::delete_tree`] |
@@ -16,6 +17,7 @@ mod acl;
 mod batch;
 mod bulk;
 mod delete;
+mod ensure;
 mod merged;
 mod parents;
 mod read;
@@ -32,6 +34,7 @@ pub use self::report::{BulkOptions, Report};
 pub use self::walk::{Node, Order, Walk, WalkOptions};
 #[cfg(feature = "recipes")]
 pub(crate) use self::{
+    ensure::none_if,
     merged::{LIST_AHEAD, list_many},
     sample::{Sampler, Want},
 };

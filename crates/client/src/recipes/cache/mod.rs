@@ -166,7 +166,7 @@ impl Shared {
 /// ```
 #[derive(Clone)]
 pub struct Cache {
-    client: Client,
+    pub(super) client: Client,
     shared: Arc<Shared>,
     requests: mpsc::UnboundedSender<oneshot::Sender<()>>,
     _task: Arc<Task>,

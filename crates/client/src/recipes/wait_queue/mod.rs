@@ -31,11 +31,17 @@ pub struct LockOptions {
     pub(super) naming: Naming,
     pub(super) data: Data,
     pub(super) create: CreateOptions,
+    pub(super) drain: Duration,
 }
 
 impl Default for LockOptions {
     fn default() -> Self {
-        LockOptions { naming: Naming::default(), data: Data::copy_of(""), create: CreateOptions::ephemeral() }
+        LockOptions {
+            naming: Naming::default(),
+            data: Data::copy_of(""),
+            create: CreateOptions::ephemeral(),
+            drain: Duration::from_secs(10),
+        }
     }
 }
 
@@ -63,6 +69,12 @@ impl LockOptions {
         self.create = self.create.acl(acl);
         self
     }
+
+    /// Sets how long a supervised task may go on after it was [told to stop](super::Term::stopping); 10 s by default.
+    pub fn drain(mut self, time: Duration) -> Self {
+        self.drain = time;
+        self
+    }
 }
 
 /// A party that holds or waits.
@@ -82,6 +94,15 @@ pub struct Contender {
 impl Contender {
     pub(super) fn new(path: String, data: &Data, stat: &Stat) -> Self {
         Contender { path, data: data.compact(), token: stat.czxid, session_id: stat.ephemeral_owner }
+    }
+
+    /// The holder and the waiters at `path`, in their order, whichever kind of lock or election that is and whoever's
+    /// names it has. It does not join them.
+    pub async fn line(client: &Client, path: &str) -> Result<Vec<Contender>> {
+        let names = children(client, path).await?;
+        let mut line = Vec::from_iter(names.iter().filter_map(|name| Some((Marker::parse(name)?.1, name))));
+        line.sort_unstable();
+        Contender::read_all(client, line.into_iter().map(|(_, name)| path::join(path, name)).collect()).await
     }
 
     /// Reads those of the nodes that are still there.

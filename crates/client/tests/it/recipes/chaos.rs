@@ -24,19 +24,19 @@ const CONTENDERS: u64 = 4;
 const TURNS: usize = 25;
 const LEASES: usize = 2;
 
-fn rng(stream: u64) -> Rng {
+pub(super) fn rng(stream: u64) -> Rng {
     let seed: u64 = std::env::var("ZNODE_CHAOS_SEED").map_or(1, |seed| seed.parse().unwrap());
     Rng::with_seed(seed << 8 | stream)
 }
 
 /// A client whose connection breaks in place of about one frame in `odds`, or straight after it.
-struct Victim {
-    client: Client,
+pub(super) struct Victim {
+    pub client: Client,
     proxy: Proxy,
 }
 
 impl Victim {
-    async fn start(direct: &Client, mut rng: Rng, odds: u32) -> Victim {
+    pub async fn start(direct: &Client, mut rng: Rng, odds: u32) -> Victim {
         let proxy = Proxy::start(Server::shared().addr());
         let hosts = proxy.connect_string() + direct.root();
         let client = builder().renew_session(true).connect(&hosts).await.unwrap();
@@ -51,7 +51,7 @@ impl Victim {
     }
 
     /// As in a real expiry, the client has been cut off before the server ends the session.
-    async fn expire(&self) {
+    pub async fn expire(&self) {
         let old = self.client.connected().await.unwrap().session_id;
         cut_off(&self.client, &self.proxy).await;
         expire(&self.client).await;

@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use znode_client::recipes::{Counter, CounterFormat, Queue, update};
-use znode_client::{Data, ErrorKind, Outcome};
+use znode_client::{CreateOptions, Data, ErrorKind, Outcome};
 use znode_harness::opcode;
 
 use crate::support::{builder, proxied, sandbox};
@@ -42,12 +42,13 @@ async fn a_counter_keeps_to_its_format() {
 }
 
 #[tokio::test]
-async fn a_write_whose_reply_is_lost_is_reported_and_not_repeated() {
+async fn a_write_whose_reply_is_lost_is_not_repeated() {
     let (client, proxy, direct) = proxied(builder()).await;
     let (counter, queue) = (Counter::new(&client, "/n"), Queue::new(&client, "/q"));
     counter.add(1).await.unwrap();
-    proxy.lose_reply(opcode::SET_DATA);
-    assert_eq!(counter.add(1).await.unwrap_err().outcome(), Outcome::Unknown);
+    let lost = proxy.lose_reply(opcode::MULTI);
+    assert_eq!(counter.add(1).await.unwrap(), 2);
+    assert!(lost.frame().is_some());
     assert_eq!(counter.get().await.unwrap(), 2);
 
     queue.push("first").await.unwrap();
@@ -76,5 +77,31 @@ async fn a_counter_in_text_is_never_taken_for_eight_bytes() {
     assert_eq!(
         Counter::new(&client, "/m").set(as_long).await.unwrap_err().kind(),
         ErrorKind::InvalidArgument
+    );
+}
+
+#[tokio::test]
+async fn nodes_and_a_chroot_are_brought_to_a_state() {
+    let hosts = znode_harness::Server::shared().connect_string() + sandbox().await.root() + "/new/chroot";
+    let client = builder().create_chroot(true).connect(&hosts).await.unwrap();
+    let plain = CreateOptions::persistent();
+    assert!(client.create_if_absent("/a/b", "1", &plain).await.unwrap());
+    assert!(!client.create_if_absent("/a/b", "2", &plain).await.unwrap());
+    assert_eq!(client.get("/a/b").await.unwrap().0, "1");
+    assert!(
+        !client.create_or_set("/a/b", "3", &plain).await.unwrap()
+            && client.create_or_set("/c/d", "4", &plain).await.unwrap()
+    );
+    assert_eq!([client.get("/a/b").await.unwrap().0, client.get("/c/d").await.unwrap().0], ["3", "4"]);
+    assert!(client.create_or_set("/a/b", "", &plain.sequential()).await.is_err());
+    assert!(
+        client.delete_if_present("/a/b").await.unwrap() && !client.delete_if_present("/a/b").await.unwrap()
+    );
+    assert_eq!(
+        [
+            client.delete_tree_if_present("/c").await.unwrap(),
+            client.delete_tree_if_present("/c").await.unwrap()
+        ],
+        [2, 0]
     );
 }

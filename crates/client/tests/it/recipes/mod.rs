@@ -14,6 +14,9 @@ mod ownership;
 mod peers;
 mod policy;
 mod queue;
+mod supervised;
+mod typed;
+mod work_queue;
 
 use std::time::Duration;
 

@@ -1,5 +1,6 @@
 """kazoo, driven by the same commands as Peer.java."""
 import sys
+from datetime import timedelta
 
 from kazoo.client import KazooClient
 
@@ -22,6 +23,15 @@ def answer(verb, path, kind=None, turns=None):
         counter = client.Counter(path)
         counter += int(kind)
         return counter.value
+    elif verb == "put":
+        client.LockingQueue(path).put(kind.encode(), priority=int(turns))
+    elif verb == "claim":
+        held.append(client.LockingQueue(path))
+        return (held[-1].get(timeout=60)).decode()
+    elif verb == "consume":
+        return str(held.pop().consume()).lower()
+    elif verb == "lease":
+        return str(bool(client.NonBlockingLease(path, timedelta(hours=1), identifier=kind))).lower()
     elif verb == "work":
         for _ in range(int(turns)):
             with KINDS[kind](path):

@@ -168,3 +168,32 @@ async fn kazoo_shares_a_path_once_either_side_is_told() {
     Counter::new(&client, "/n").with_format(CounterFormat::Decimal).add(40).await.unwrap();
     assert_eq!(peer.ask("add /n 2").await, "42");
 }
+
+#[tokio::test]
+async fn kazoo_shares_a_work_queue_and_a_timed_lease() {
+    use znode_client::recipes::{Item, TimedLease, WorkQueue};
+    let mut python = Command::new("/usr/bin/python3");
+    python.arg(format!("{HERE}/peer.py"));
+    let mut peer = Peer::start(python).await;
+    let queue = WorkQueue::new(&peer.client, "/q");
+    peer.must("put /q second 5").await;
+    queue.push_all([Item::new("third"), Item::new("first").priority(1)]).await.unwrap();
+    assert_eq!(peer.ask("claim /q").await, "first");
+    let ours = queue.claim().await.unwrap();
+    assert_eq!((ours.data().to_str().unwrap(), &*peer.ask("claim /q").await), ("second", "third"));
+    assert!(queue.try_claim().await.unwrap().is_none());
+    peer.must("consume -").await;
+    peer.must("consume -").await;
+    ours.ack().await.unwrap();
+    assert!(queue.is_empty().await.unwrap());
+
+    assert!(
+        TimedLease::new(&peer.client, "/ours")
+            .try_take("rust", std::time::Duration::from_secs(3600))
+            .await
+            .unwrap()
+    );
+    assert_eq!(peer.ask("lease /ours python").await, "false");
+    peer.must("lease /theirs python").await;
+    assert!(!TimedLease::new(&peer.client, "/theirs").try_take("rust", BRIEF).await.unwrap());
+}

@@ -1,4 +1,4 @@
-//! Rows for the lock and the blocking client.
+//! Rows for the recipes and the blocking client.
 
 use std::process::Command;
 use std::rc::Rc;
@@ -31,6 +31,8 @@ const OURS: Worker = Worker {
     command: |lab| lab.sibling("run-znode-recipes"),
 };
 
+const SERVICES: Worker = Worker { command: |lab| lab.sibling("run-znode-services"), ..OURS };
+
 const CURATOR: Worker = Worker {
     name: "Curator",
     role: Role::Peer,
@@ -57,6 +59,34 @@ pub fn hand_over(lab: &Lab, sessions: usize) -> Vec<Contender<'_>> {
 pub fn blocking_get(lab: &Lab) -> Vec<Contender<'_>> {
     let workers = [Worker { on_tokio: false, ..OURS }, Worker { name: "Java client", ..CURATOR }];
     contenders(lab, &workers, "get", &Tree::flat(lab, 0), SMALL)
+}
+
+pub fn work_queue(lab: &Lab, items: usize, has_peers: bool) -> Vec<Contender<'_>> {
+    let kazoo = |_: &Lab| {
+        let mut python = Command::new("/usr/bin/python3");
+        python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/queue_worker.py"));
+        Ok(python)
+    };
+    let workers = [SERVICES, CURATOR, Worker { name: "kazoo", command: kazoo, ..CURATOR }];
+    services(lab, &workers[..if has_peers { 3 } else { 1 }], "queue", lab.scaled(items))
+}
+
+pub fn shards(lab: &Lab) -> Vec<Contender<'_>> {
+    services(lab, &[SERVICES], "shards", lab.scaled(1000))
+}
+
+/// Each measurement has a path of its own, and is four times the usual length, as it has no warm-up.
+fn services<'a>(lab: &'a Lab, workers: &[Worker], work: &'static str, size: usize) -> Vec<Contender<'a>> {
+    let network = Rc::new(lab.network());
+    let contender = |&Worker { name, role, command, .. }: &Worker| {
+        let network = Rc::clone(&network);
+        let measure = move || {
+            let args = [network.addr().to_string(), format!("/{work}{}", lab.unique()), size.to_string(), (4 * lab.millis).to_string()];
+            lab.measure(command(lab)?.arg(work).args(args))
+        };
+        Contender { label: Label { name, role, runtime: None }, once: false, measure: Box::new(measure) }
+    };
+    workers.iter().map(contender).collect()
 }
 
 fn contenders<'a>(

@@ -1,0 +1,188 @@
+//! A queue whose items outlive their consumers, in the layout of kazoo's `LockingQueue`.
+
+mod backlog;
+mod claim;
+mod item;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::backlog::Backlog;
+pub use self::claim::Claim;
+pub use self::item::Item;
+use super::LockOptions;
+use super::deadline::{in_time, up_to, within};
+use super::parts::multi_once;
+use super::support::{check_path, children, in_session, make_parents};
+use super::wait_queue::{self, Wait, WaitQueue};
+use crate::retry::retry;
+use crate::tree::Needs;
+use crate::{Acl, Client, CreateOptions, ErrorKind, Outcome, Parents, Result, ToData, path};
+
+const ENTRIES: &str = "entries";
+const TAKEN: &str = "taken";
+const DELAYED: &str = "delayed";
+/// Consumers with nothing to do line up here, and only the first of them watches.
+const IDLE: &str = "idle";
+/// How often the others look all the same, as the first may be a process that stands still.
+const IDLE_LOOK: Duration = Duration::from_secs(2);
+
+/// A work queue that loses nothing. An item stays until its [`Claim`] is acknowledged, and comes back if its consumer
+/// gives up or crashes. It can share a path with kazoo's `LockingQueue`.
+///
+/// One consumer gets the items in order: by priority, and then by age. Several keep to the priorities, and spread out over
+/// the oldest. A long queue is listed only now and then, every 2 s at 100,000 items, so an urgent or returned item can wait
+/// that long. Clones share that listing.
+///
+/// ```
+/// # async fn demo(client: znode_client::Client) -> znode_client::Result<()> {
+/// let jobs = znode_client::recipes::WorkQueue::new(&client, "/jobs");
+/// jobs.push("resize 7.png").await?;
+/// let job = jobs.claim().await?;
+/// println!("{:?}", job.data());
+/// job.ack().await
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct WorkQueue {
+    place: Place,
+    backlog: Arc<tokio::sync::Mutex<Backlog>>,
+}
+
+/// Where a queue's nodes are, and how they are made.
+#[derive(Clone, Debug)]
+struct Place {
+    client: Client,
+    path: Arc<str>,
+    create: CreateOptions,
+}
+
+impl Place {
+    fn folder(&self, folder: &str) -> String {
+        path::join(&self.path, folder)
+    }
+
+    fn node(&self, folder: &str, name: &str) -> String {
+        path::join(&self.folder(folder), name)
+    }
+
+    /// They are persistent, as the numbers in a container start again.
+    async fn make_folders(&self, client: &Client) -> Result<()> {
+        let client = client.with_parents(Parents::Persistent);
+        for node in [ENTRIES, TAKEN, DELAYED].map(|folder| self.node(folder, "node")) {
+            retry(&client, || make_parents(&client, &node, &self.create, Parents::Persistent, Needs::Delete))
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+impl WorkQueue {
+    /// The queue at `path`, which is made when it is needed.
+    pub fn new(client: &Client, path: impl Into<String>) -> Self {
+        let place =
+            Place { client: client.clone(), path: path.into().into(), create: CreateOptions::persistent() };
+        WorkQueue { place, backlog: Arc::default() }
+    }
+
+    /// Sets the ACL of its nodes, which also protects [the parents](Client::ensure_parents) that it makes.
+    #[must_use]
+    pub fn with_acl(self, acl: impl Into<Arc<[Acl]>>) -> Self {
+        WorkQueue { place: Place { create: self.place.create.acl(acl), ..self.place }, ..self }
+    }
+
+    /// Adds an item with the usual priority: see [`push_all`](Self::push_all).
+    pub async fn push(&self, data: impl ToData) -> Result<()> {
+        self.push_all([Item::new(data)]).await
+    }
+
+    /// Adds all of the items or none, in one request. That happens [exactly once](multi_once), or the error's
+    /// [outcome](crate::Error::outcome) says that nobody can tell.
+    pub async fn push_all(&self, items: impl IntoIterator<Item = Item>) -> Result<()> {
+        let Place { client, path, .. } = &self.place;
+        check_path(path)?;
+        let ops = items.into_iter().map(|item| item.creation(&self.place)).collect::<Result<Vec<_>>>()?;
+        let push = async {
+            match multi_once(client, &ops, path).await {
+                Err(error) if error.kind() == ErrorKind::NoNode && error.outcome() != Outcome::Unknown => {
+                    self.place.make_folders(client).await?;
+                    multi_once(client, &ops, path).await
+                }
+                result => result,
+            }
+        };
+        if ops.is_empty() { Ok(()) } else { in_time(client, path, Box::pin(push)).await.map(drop) }
+    }
+
+    /// Waits for an item, and claims it.
+    pub async fn claim(&self) -> Result<Claim> {
+        check_path(&self.place.path)?;
+        in_session(&self.place.client, |session| Box::pin(self.wait(session))).await
+    }
+
+    /// Claims an item, if one is ready.
+    pub async fn try_claim(&self) -> Result<Option<Claim>> {
+        let Place { client, path, .. } = &self.place;
+        check_path(path)?;
+        in_time(
+            client,
+            path,
+            in_session(client, |session| async move { Box::pin(self.claim_ready(&session)).await }),
+        )
+        .await
+    }
+
+    /// Waits at most this long for an item.
+    pub async fn claim_timeout(&self, timeout: Duration) -> Result<Option<Claim>> {
+        up_to(&self.place.client, &self.place.path, timeout, self.claim(), self.try_claim()).await
+    }
+
+    /// How many items have not been acknowledged, with those that are claimed or delayed.
+    pub async fn len(&self) -> Result<usize> {
+        // In this order, one that falls due meanwhile is not missed.
+        let delayed = children(&self.place.client, &self.place.folder(DELAYED)).await?.len();
+        Ok(delayed + children(&self.place.client, &self.place.folder(ENTRIES)).await?.len())
+    }
+
+    /// Whether [`len`](Self::len) is 0.
+    pub async fn is_empty(&self) -> Result<bool> {
+        Ok(self.len().await? == 0)
+    }
+
+    async fn claim_ready(&self, session: &Client) -> Result<Option<Claim>> {
+        loop {
+            let Some(name) = self.backlog.lock().await.next(session, &self.place).await? else {
+                return Ok(None);
+            };
+            if let Some(claim) = Claim::take(session, &self.place, &name).await? {
+                return Ok(Some(claim));
+            }
+            self.backlog.lock().await.spread_out();
+        }
+    }
+
+    async fn wait(&self, session: Client) -> Result<Claim> {
+        let session = session.with_parents(Parents::Persistent);
+        let options = LockOptions {
+            create: CreateOptions::ephemeral().acl_of(&self.place.create),
+            ..LockOptions::new()
+        };
+        let line = WaitQueue {
+            options,
+            ..WaitQueue::new(&session, self.place.folder(IDLE), wait_queue::Claim::Mutex)
+        };
+        let (mut turn, mut first) = (pin!(line.turn(&session, Wait::Yes)), None);
+        loop {
+            if let Some(claim) = self.claim_ready(&session).await? {
+                return Ok(claim);
+            }
+            if first.is_some() {
+                let change = self.backlog.lock().await.change(&session);
+                change.await;
+                continue;
+            }
+            first = within(&session, IDLE_LOOK, turn.as_mut()).await.transpose()?;
+        }
+    }
+}
