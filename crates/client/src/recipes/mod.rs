@@ -52,7 +52,7 @@ mod work_queue;
 pub use self::barrier::{Barrier, DoubleBarrier, Entered};
 pub use self::cache::{Cache, CacheEvent, CacheEvents, CacheOptions, CachedNode};
 pub use self::counter::{Counter, CounterFormat};
-pub use self::discovery::{Discovery, Instance, RegisteredInstance, Service, ServiceType};
+pub use self::discovery::{Discovery, Instance, RegisteredInstance, Service, ServiceType, Strategy};
 pub use self::election::{Election, Leaders};
 pub use self::group::Group;
 pub use self::guard::{Guard, LockState};

@@ -100,6 +100,11 @@ impl Tree {
         self.slots.len() - self.free.len()
     }
 
+    /// The modes of all nodes that are not persistent, in no order. It is much faster than a walk.
+    pub fn modes(&self) -> impl Iterator<Item = Mode> {
+        self.slots.iter().filter(|slot| slot.stat.owner != 0).map(|slot| Mode::of_owner(slot.stat.owner))
+    }
+
     fn node(&self, id: Id) -> Node<'_> {
         Node { tree: self, slot: &self.slots[id as usize] }
     }

@@ -110,9 +110,10 @@ impl Source for DataFolder {
         let path = path.to_owned();
         self.with_tree(move |restored| {
             let mut found = false;
-            if let Some(top) = restored.tree.get(&path) {
+            let has_any = restored.tree.modes().any(|mode| kept(mode) != Mode::Persistent);
+            if let Some(top) = restored.tree.get(&path).filter(|_| has_any) {
                 top.walk(&path, |_, _, node| {
-                    found |= mode_of(node) != Mode::Persistent;
+                    found |= kept(node.mode()) != Mode::Persistent;
                     !found
                 });
             }
@@ -121,8 +122,9 @@ impl Source for DataFolder {
     }
 }
 
-fn mode_of(node: znode_storage::Node<'_>) -> Mode {
-    match node.mode() {
+/// What a copy keeps of a mode.
+fn kept(mode: znode_storage::Mode) -> Mode {
+    match mode {
         znode_storage::Mode::Container => Mode::Container,
         znode_storage::Mode::Ttl(time) => Mode::Ttl(time),
         znode_storage::Mode::Persistent | znode_storage::Mode::Ephemeral(_) => Mode::Persistent,
@@ -145,7 +147,7 @@ fn send(top: znode_storage::Node<'_>, path: &str, reads: &Reads, sender: &Sender
         let data = if reads.data { Data::copy_of(stored.data()) } else { Data::NULL };
         let acl = stored.acl().filter(|_| reads.acl).map(<[_]>::to_vec);
         let node = Node {
-            mode: mode_of(stored),
+            mode: kept(stored.mode()),
             stat: reads.stat.then_some(stat),
             ..Node::with_stat(data, acl, stat)
         };

@@ -15,10 +15,14 @@ const WORKERS: usize = 10;
 
 fn main() -> Result<()> {
     let args = Vec::from_iter(std::env::args().skip(1));
-    let [work, address, path, size, millis] = &args[..] else { bail!("this program is run by `cargo xtask bench`") };
+    let [work, address, path, size, millis] = &args[..] else {
+        bail!("this program is run by `cargo xtask bench`")
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let sample = match &**work {
-        "queue" => runtime.block_on(queue(address, path, size.parse()?, Duration::from_millis(millis.parse()?)))?,
+        "queue" => {
+            runtime.block_on(queue(address, path, size.parse()?, Duration::from_millis(millis.parse()?)))?
+        }
         _ => runtime.block_on(shards(address, path, size.parse()?))?,
     };
     println!("{sample}");
@@ -29,7 +33,9 @@ fn main() -> Result<()> {
 async fn queue(address: &str, path: &str, items: usize, time: Duration) -> Result<Sample> {
     let clients = try_join_all((0..CONSUMERS).map(|_| Client::connect(address))).await?;
     for batch in Vec::from_iter(0..items).chunks(500) {
-        WorkQueue::new(&clients[0], path).push_all(batch.iter().map(|item| Item::new(format!("{item:0100}")))).await?;
+        WorkQueue::new(&clients[0], path)
+            .push_all(batch.iter().map(|item| Item::new(format!("{item:0100}"))))
+            .await?;
     }
     let (meter, started, seen) = (Meter::start()?, Instant::now(), RefCell::new(HashSet::new()));
     let consume = async |client| {
@@ -66,7 +72,9 @@ async fn shards(address: &str, path: &str, shards: u32) -> Result<Sample> {
         let mut loads = vec![0; WORKERS];
         owners.borrow().values().for_each(|worker| loads[*worker] += 1);
         let share = shards as usize / workers;
-        if owners.borrow().len() == shards as usize && loads[..workers].iter().all(|load| (share..=share + 1).contains(load)) {
+        if owners.borrow().len() == shards as usize
+            && loads[..workers].iter().all(|load| (share..=share + 1).contains(load))
+        {
             return;
         }
         tokio::time::sleep(Duration::from_millis(1)).await;
@@ -75,7 +83,9 @@ async fn shards(address: &str, path: &str, shards: u32) -> Result<Sample> {
         is_even(WORKERS - 1).await;
         starts.set(0);
         let meter = Meter::start()?;
-        if let Either::Left((ended, _)) = select(Box::pin(work(WORKERS - 1)), Box::pin(is_even(WORKERS))).await {
+        if let Either::Left((ended, _)) =
+            select(Box::pin(work(WORKERS - 1)), Box::pin(is_even(WORKERS))).await
+        {
             bail!("the new worker has ended: {ended:?}");
         }
         ensure!(starts.get() == shards as usize / WORKERS, "{} shards moved", starts.get());

@@ -22,8 +22,8 @@ use super::read::{Answer, Armed, Cause, Job, Part, ROUND_BYTES, Reply, Round, re
 use super::store::Store;
 use crate::tree::{Sampler, Want};
 use crate::{
-    Children, Client, Error, ErrorKind, EventType, Notification, Result, StateStream, Watch, WatchStream,
-    path,
+    Children, Client, Data, Error, ErrorKind, EventType, Notification, Result, StateStream, Watch,
+    WatchStream, path,
 };
 
 /// How many reads a round has where each node has its own watches.
@@ -74,7 +74,7 @@ impl<'a> Follower<'a> {
             shared,
             max_depth,
             syncs,
-            sampler: Some(Sampler::new(&session, Want::Data)),
+            sampler: Some(Sampler::new(&session, if shared.keeps_data { Want::Data } else { Want::Stat })),
             session,
             states,
             is_connected: true,
@@ -181,7 +181,8 @@ impl<'a> Follower<'a> {
             match item? {
                 Notification::Gap(_) => self.note_gap(),
                 Notification::Event(event) if event.kind() == EventType::ChildrenChanged => {}
-                Notification::Event(event) if self.depth(event.path()) > self.max_depth => {}
+                Notification::Event(event)
+                    if self.depth(event.path()) > self.max_depth || !self.shared.wants(event.path()) => {}
                 Notification::Event(event) => {
                     self.pending.mark_dirty(Part::Data, event.path().to_owned(), now)
                 }
@@ -256,7 +257,7 @@ impl<'a> Follower<'a> {
                         .and_then(|up| store.get(up))
                         .is_none_or(|up| up.stat().czxid > stat.czxid) => {}
             Ok(Answer::Data(data, stat)) => {
-                let is_new = store.put(&path, &data, stat);
+                let is_new = store.put(&path, &if self.shared.keeps_data { data } else { Data::NULL }, stat);
                 if self.depth(&path) >= self.max_depth {
                     return Ok(());
                 }
@@ -317,7 +318,10 @@ impl<'a> Follower<'a> {
                 store.remove(gone.path());
             }
             if cached.next_if(|child| child.name() == name).is_none() || cause == Cause::Pass {
-                self.follow_up(Part::Data, path::join(parent, name), cause);
+                let child = path::join(parent, name);
+                if self.shared.wants(&child) {
+                    self.follow_up(Part::Data, child, cause);
+                }
             }
         }
         cached.for_each(|gone| store.remove(gone.path()));

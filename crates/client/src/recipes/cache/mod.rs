@@ -18,6 +18,7 @@ use self::loader::Loader;
 use self::pending::Syncs;
 use self::store::Store;
 use super::deadline::in_time;
+use super::parts::is_receipt;
 use super::support::{in_session, stopped};
 use crate::retry::retry;
 use crate::task::Task;
@@ -30,6 +31,7 @@ pub struct CacheOptions {
     depth: usize,
     hides_top: bool,
     one_shot: bool,
+    keeps_data: bool,
 }
 
 impl CacheOptions {
@@ -40,17 +42,23 @@ impl CacheOptions {
 
     /// A node's children, without the node itself.
     pub const fn children() -> Self {
-        CacheOptions { depth: 1, hides_top: true, one_shot: false }
+        CacheOptions { depth: 1, hides_top: true, one_shot: false, keeps_data: true }
     }
 
     /// A node and all below it.
     pub const fn tree() -> Self {
-        CacheOptions { depth: usize::MAX, hides_top: false, one_shot: false }
+        CacheOptions { depth: usize::MAX, hides_top: false, one_shot: false, keeps_data: true }
     }
 
     /// Goes no deeper than this; 0 is the top node alone.
     pub const fn max_depth(mut self, depth: usize) -> Self {
         self.depth = depth;
+        self
+    }
+
+    /// Keeps paths and stats alone. Each node's data is then null.
+    pub const fn without_data(mut self) -> Self {
+        self.keeps_data = false;
         self
     }
 
@@ -125,12 +133,18 @@ pub enum CacheEvent {
 
 struct Shared {
     path: String,
+    filter: Box<dyn Fn(&str) -> bool + Send + Sync>,
+    keeps_data: bool,
     store: RwLock<Store>,
     /// Changes when the cache has caught up or has ended.
     loaded: watch::Sender<()>,
 }
 
 impl Shared {
+    fn wants(&self, node: &str) -> bool {
+        node == self.path || (!is_receipt(node) && (self.filter)(node))
+    }
+
     fn read(&self) -> RwLockReadGuard<'_, Store> {
         self.store.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -190,9 +204,26 @@ impl Cache {
 
     /// Starts caching what the options say.
     pub fn with_options(client: &Client, path: impl Into<String>, options: &CacheOptions) -> Self {
+        Self::filtered(client, path, options, |_| true)
+    }
+
+    /// Like [`with_options`](Self::with_options), without each node below the top whose path `filter` refuses, and
+    /// without its subtree. `filter` must be quick, and always give the same answer for a path.
+    pub fn filtered(
+        client: &Client,
+        path: impl Into<String>,
+        options: &CacheOptions,
+        filter: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Self {
         let (path, options) = (path.into(), *options);
         let store = Store::new(options.hides_top.then(|| path.clone())).into();
-        let shared = Arc::new(Shared { path, store, loaded: watch::Sender::new(()) });
+        let shared = Arc::new(Shared {
+            path,
+            filter: Box::new(filter),
+            keeps_data: options.keeps_data,
+            store,
+            loaded: watch::Sender::new(()),
+        });
         let (sender, requests) = mpsc::unbounded_channel();
         let loader =
             Loader { client: client.clone(), shared: shared.clone(), options, syncs: Syncs::new(requests) };

@@ -39,7 +39,7 @@ const FIRST_LOOK: usize = 8;
 /// Items that are taken oldest first, each by one party. It is Curator's `SimpleDistributedQueue`.
 ///
 /// An item is deleted as it is taken, so it is lost with a taker that crashes. The queue must fit in
-/// one listing, and a new item wakes every idle taker: this is for light use. A path that has only the items of
+/// one listing, and a new item wakes every idle taker: this is for light use, and [`WorkQueue`](super::WorkQueue) for the rest. A path that has only the items of
 /// another kind of queue is an error of the kind [`InvalidData`](ErrorKind::InvalidData), and not empty.
 ///
 /// ```

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::{Codec, decode};
-use crate::recipes::parts::is_receipt;
 use crate::recipes::support::stopped;
 use crate::recipes::{Cache, CacheEvent, CachedNode};
 use crate::task::Task;
@@ -102,7 +101,6 @@ async fn follow<T: 'static>(
         let (mut events, mut present) = (cache.events(), Some(HashSet::new()));
         loop {
             match events.recv().await? {
-                CacheEvent::Created(node) | CacheEvent::Deleted(node) if is_receipt(node.path()) => {}
                 CacheEvent::Created(node) | CacheEvent::Changed { new: node, .. } => {
                     present.iter_mut().for_each(|present| _ = present.insert(node.path().to_owned()));
                     let decoded = decode(codec, node.path(), node.data());

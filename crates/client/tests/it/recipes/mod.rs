@@ -10,6 +10,7 @@ mod examples;
 mod failures;
 mod locks;
 mod members;
+mod options;
 mod ownership;
 mod peers;
 mod policy;

@@ -81,7 +81,12 @@ fn services<'a>(lab: &'a Lab, workers: &[Worker], work: &'static str, size: usiz
     let contender = |&Worker { name, role, command, .. }: &Worker| {
         let network = Rc::clone(&network);
         let measure = move || {
-            let args = [network.addr().to_string(), format!("/{work}{}", lab.unique()), size.to_string(), (4 * lab.millis).to_string()];
+            let args = [
+                network.addr().to_string(),
+                format!("/{work}{}", lab.unique()),
+                size.to_string(),
+                (4 * lab.millis).to_string(),
+            ];
             lab.measure(command(lab)?.arg(work).args(args))
         };
         Contender { label: Label { name, role, runtime: None }, once: false, measure: Box::new(measure) }

@@ -170,10 +170,25 @@ pub const ROWS: &[Row] = &[
         targets: &[Cpu(0.5)],
         contenders: |lab| on_responder(lab, Mode::Restore, 256, 5000, SMALL),
     },
-    Row { name: "queue", about: "8 consumers of a work queue with a backlog of 10,000: WorkQueue, Curator's DistributedQueue with a lock path, \
-                and kazoo's LockingQueue", targets: &[SpeedOver("kazoo", 5.0), SpeedOver("Curator", 2.0)], contenders: |lab| recipes::work_queue(lab, 10_000, true), },
-    Row { name: "queue-100k", about: "The same with a backlog of 100,000", targets: &[], contenders: |lab| recipes::work_queue(lab, 100_000, false), },
-    Row { name: "shards", about: "A worker joins 9 others on 1,000 shards. It fails unless exactly a tenth of them move", targets: &[], contenders: recipes::shards, },
+    Row {
+        name: "queue",
+        about: "8 consumers of a work queue with a backlog of 10,000: WorkQueue, Curator's DistributedQueue with a lock path, \
+                and kazoo's LockingQueue",
+        targets: &[SpeedOver("kazoo", 5.0), SpeedOver("Curator", 2.0)],
+        contenders: |lab| recipes::work_queue(lab, 10_000, true),
+    },
+    Row {
+        name: "queue-100k",
+        about: "The same with a backlog of 100,000",
+        targets: &[],
+        contenders: |lab| recipes::work_queue(lab, 100_000, false),
+    },
+    Row {
+        name: "shards",
+        about: "A worker joins 9 others on 1,000 shards. It fails unless exactly a tenth of them move",
+        targets: &[],
+        contenders: recipes::shards,
+    },
     Row {
         name: "files-du",
         about: "du of a snapshot of a million nodes of 100 B",

@@ -5,6 +5,7 @@ mod summary;
 
 use std::time::Duration;
 
+use futures_util::future::join;
 use znode_client::path;
 use znode_storage::{Change, Changes, Event, Folder, Moment, Point, Transaction};
 
@@ -103,10 +104,8 @@ impl Command for Log {
         let (mut search, first) = self.start(ctx, folder, since).await?;
         let (mut summary, mut clock, mut shown) = (Summary::default(), Clock::default(), 0);
         let limit = self.count.filter(|_| !self.summary).map_or(u64::MAX, u64::from);
-        let mut is_caught_up = false;
-        while !search.has_passed_end && shown < limit {
-            let (found, has_more);
-            (search, (found, has_more)) = unblock(move || search.next_batch()).await;
+        // It returns whether more is wanted.
+        let mut show = async |found: Vec<Found>| {
             for found in found {
                 match found {
                     _ if shown == limit => break,
@@ -118,11 +117,21 @@ impl Command for Log {
                     Err(trouble) => ctx.out.report(trouble),
                 }
             }
-            if has_more {
+            Result::<bool>::Ok(shown < limit)
+        };
+        let (mut found, mut is_caught_up) = (Vec::new(), false);
+        loop {
+            // The next batch is read while the last is printed.
+            let (next, wants_more) = join(unblock(move || search.next_batch()), show(found)).await;
+            let has_more;
+            (search, found, has_more) = next;
+            if wants_more? && has_more && !search.has_passed_end {
                 continue;
-            } else if !self.follow {
+            }
+            if !show(std::mem::take(&mut found)).await? || !self.follow || search.has_passed_end {
                 break;
-            } else if !std::mem::replace(&mut is_caught_up, true) {
+            }
+            if !std::mem::replace(&mut is_caught_up, true) {
                 ctx.out.notice("Following the log");
             }
             tokio::time::sleep(POLL).await;
@@ -173,7 +182,7 @@ fn is_before(since: Option<Moment>, first: Point) -> bool {
 
 impl Search {
     /// What it found, and whether the logs go on. It blocks.
-    fn next_batch(mut self) -> (Search, (Vec<Found>, bool)) {
+    fn next_batch(mut self) -> (Search, Vec<Found>, bool) {
         let (mut found, mut bytes, mut has_more) = (Vec::new(), 0, true);
         while has_more && bytes < BATCH_BYTES && !self.has_passed_end {
             has_more = self.changes.read(|event| match event {
@@ -187,7 +196,7 @@ impl Search {
                 }
             });
         }
-        (self, (found, has_more))
+        (self, found, has_more)
     }
 }
 

@@ -1,15 +1,18 @@
 //! Service discovery, in the layout and JSON of Curator's `ServiceDiscovery`.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+mod service;
+
+use std::fmt;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::service::{Service, Strategy};
 use super::support::{child_path, children};
-use super::{Cache, Contender, Registration, RegistrationOptions};
-use crate::{Acl, Client, Error, ErrorKind, Host, Result, lock, path};
+use super::{Cache, Codec, Contender, Json, Registration, RegistrationOptions};
+use crate::{Acl, Client, Error, ErrorKind, Host, Result, path};
 
 /// How long an [`Instance`] stays registered.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -97,16 +100,27 @@ impl Instance {
         let bare = address.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
         Some(Host::new(bare.unwrap_or(address), port.try_into().ok()?))
     }
+}
 
-    fn encode(&self) -> Result<Vec<u8>> {
-        serde_json::to_vec(self).map_err(|why| Error::new(ErrorKind::InvalidArgument, why))
+#[derive(Clone)]
+struct Form(Arc<dyn Codec<Instance>>);
+
+impl Form {
+    fn encode(&self, instance: &Instance) -> Result<Vec<u8>> {
+        self.0.encode(instance).map_err(|why| Error::new(ErrorKind::InvalidArgument, why))
     }
 
     /// One broken node must not hide a service's other instances.
-    fn decode(node: &str, data: &[u8]) -> Option<Self> {
+    fn decode(&self, node: &str, data: &[u8]) -> Option<Instance> {
         let skip =
             |error: &_| tracing::warn!(%error, path = node, "skipping a node that is no service instance");
-        serde_json::from_slice(data).inspect_err(skip).ok()
+        self.0.decode(data).inspect_err(skip).ok()
+    }
+}
+
+impl fmt::Debug for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Form").finish_non_exhaustive()
     }
 }
 
@@ -130,18 +144,30 @@ pub struct Discovery {
     client: Client,
     path: String,
     options: RegistrationOptions,
+    form: Form,
 }
 
 impl Discovery {
     /// The registry at `path`, which is made when it is needed.
     pub fn new(client: &Client, path: impl Into<String>) -> Self {
-        Discovery { client: client.clone(), path: path.into(), options: RegistrationOptions::new() }
+        Discovery {
+            client: client.clone(),
+            path: path.into(),
+            options: RegistrationOptions::new(),
+            form: Form(Arc::new(Json)),
+        }
     }
 
     /// Sets the ACL of the nodes that it makes.
     #[must_use]
     pub fn with_acl(self, acl: impl Into<Arc<[Acl]>>) -> Self {
         Discovery { options: self.options.acl(acl), ..self }
+    }
+
+    /// Sets how instances are stored, in place of Curator's JSON.
+    #[must_use]
+    pub fn with_codec(self, codec: impl Codec<Instance>) -> Self {
+        Discovery { form: Form(Arc::new(codec)), ..self }
     }
 
     /// Registers an instance, and keeps it so as a [`Registration`] does.
@@ -152,9 +178,10 @@ impl Discovery {
             ServiceType::DynamicSequential => self.options.clone().sequential(),
             ServiceType::Static | ServiceType::Permanent => self.options.clone().persistent(),
         };
-        let registration = Registration::with_options(&self.client, node, instance.encode()?, &options);
+        let registration =
+            Registration::with_options(&self.client, node, self.form.encode(&instance)?, &options);
         registration.registered().await?;
-        Ok(RegisteredInstance { instance, registration })
+        Ok(RegisteredInstance { instance, registration, form: self.form.clone() })
     }
 
     /// The names of the services, sorted. One may have no instances.
@@ -167,14 +194,14 @@ impl Discovery {
         let parent = child_path(&self.path, service)?;
         let paths = self.names(&parent).await?.iter().map(|name| path::join(&parent, name)).collect();
         let nodes = Contender::read_all(&self.client, paths).await?;
-        Ok(nodes.iter().filter_map(|node| Instance::decode(&node.path, &node.data)).collect())
+        Ok(nodes.iter().filter_map(|node| self.form.decode(&node.path, &node.data)).collect())
     }
 
     /// Starts following a service, and waits until its instances are known.
     pub async fn watch(&self, service: &str) -> Result<Service> {
         let cache = Cache::children_of(&self.client, child_path(&self.path, service)?);
         cache.ready().await?;
-        Ok(Service { cache, decoded: Mutex::new(None), turn: fastrand::usize(..).into() })
+        Ok(Service::new(cache, self.form.clone()))
     }
 
     async fn names(&self, parent: &str) -> Result<Vec<String>> {
@@ -190,6 +217,7 @@ impl Discovery {
 pub struct RegisteredInstance {
     instance: Instance,
     registration: Registration,
+    form: Form,
 }
 
 impl RegisteredInstance {
@@ -212,7 +240,7 @@ impl RegisteredInstance {
             let why = "an instance keeps its name, id and type: register a new one";
             return Err(Error::new(ErrorKind::InvalidArgument, why));
         }
-        self.registration.want(new.encode()?)?;
+        self.registration.want(self.form.encode(&new)?)?;
         self.instance = new;
         self.registration.registered().await.map(drop)
     }
@@ -220,44 +248,5 @@ impl RegisteredInstance {
     /// Removes the instance, and waits until it is gone.
     pub async fn close(self) -> Result<()> {
         self.registration.close().await
-    }
-}
-
-/// The live instances of one service. While the client is cut off, it has the last that were known. Once
-/// it is no longer followed, as when the session has ended, it gives that error in their place.
-#[derive(Debug)]
-pub struct Service {
-    cache: Cache,
-    /// The enabled instances, as of a revision of the cache.
-    decoded: Mutex<Option<(u64, Arc<[Instance]>)>>,
-    turn: AtomicUsize,
-}
-
-impl Service {
-    /// The enabled instances.
-    pub fn instances(&self) -> Result<Arc<[Instance]>> {
-        self.cache.error().map_or(Ok(()), Err)?;
-        let mut decoded = lock(&self.decoded);
-        let revision = self.cache.revision();
-        decoded.take_if(|(of, _)| *of != revision);
-        let (_, instances) = decoded.get_or_insert_with(|| {
-            let nodes = self.cache.nodes();
-            let all = nodes.iter().filter_map(|node| Instance::decode(node.path(), node.data()));
-            (revision, all.filter(|instance| instance.enabled).collect())
-        });
-        Ok(instances.clone())
-    }
-
-    /// The enabled instances in turn, one for each call; `None` if there are none.
-    pub fn pick(&self) -> Result<Option<Instance>> {
-        let instances = self.instances()?;
-        let turn = self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(instances.len());
-        Ok(turn.map(|turn| instances[turn].clone()))
-    }
-
-    /// The cache of the instances' nodes, which has their [events](Cache::events) and says whether it
-    /// [is stale](Cache::is_stale).
-    pub fn cache(&self) -> &Cache {
-        &self.cache
     }
 }
