@@ -22,6 +22,7 @@ pub async fn run(client: &Client, new: Vec<String>, shutdown: impl Future) -> Re
         loop {
             if let Err(error) = work(jobs.claim().await?).await {
                 eprintln!("unless it was done, the job comes back: {error}");
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
             }
         }
     };

@@ -17,12 +17,8 @@ pub(super) async fn within<T>(client: &Client, time: Duration, work: impl Future
     race(work.map(Some), pause(client, time).map(|()| None)).await
 }
 
-/// Fails with [`ErrorKind::Timeout`] at the deadline of the client's calls, if they have one.
-pub(super) async fn in_time<T>(
-    client: &Client,
-    path: &str,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
+/// Drops `work` and fails with [`ErrorKind::Timeout`], for `path`, at the client's [request timeout](Client::timeout).
+pub async fn in_time<T>(client: &Client, path: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
     let Some(timeout) = client.timeout() else { return work.await };
     within(client, timeout, work).await.unwrap_or_else(|| {
         let why = format!("not done within the request timeout of {timeout:?}");

@@ -142,7 +142,11 @@ impl Supervisor {
                 Some(Box::pin(self.queue.acquire()).await)
             };
             let Some(guard) = race(self.stop.given().map(|()| None), acquire).await else { return Ok(()) };
-            let holding = Holding::new(guard?, &self.stop);
+            let holding = match guard {
+                // A server that has lost its quorum refuses to line it up.
+                Err(error) if error.is_transient() => continue,
+                guard => Holding::new(guard?, &self.stop),
+            };
             race(
                 Box::pin(self.serve(&holding.term, &task)),
                 self.stop.given().then(|()| pause(client, options.drain)),

@@ -63,13 +63,15 @@ impl TimedLease {
                 return Ok(false);
             }
         }
-        // It is rounded up to a second.
-        let end = humantime::format_rfc3339_seconds(
-            SystemTime::now() + duration + Duration::from_nanos(999_999_999),
-        );
-        stored
-            .set(&Record { version: 1, holder: holder.into(), end: end.to_string().replace('Z', "") })
-            .await?;
-        Ok(true)
+        loop {
+            // Only whole seconds are stored.
+            let end = SystemTime::now() + duration + Duration::from_secs(1);
+            let text = humantime::format_rfc3339_seconds(end).to_string().replace('Z', "");
+            stored.set(&Record { version: 1, holder: holder.into(), end: text }).await?;
+            // The write waits through an outage, which must not have used up much of the time.
+            if SystemTime::now() + duration / 2 < end {
+                return Ok(true);
+            }
+        }
     }
 }

@@ -4,7 +4,9 @@ use super::deadline::in_time;
 use super::parts::{Applied, multi_once};
 use super::support::{in_session, none_if};
 use crate::retry::{Backoff, retry};
-use crate::{Client, CreateOptions, Data, Error, ErrorKind, Op, OpResult, Outcome, Result, Stat, ToData};
+use crate::{
+    Client, CreateOptions, Data, Error, ErrorKind, Op, OpResult, Outcome, Result, Stat, ToData, path,
+};
 
 /// Changes a node's data by compare-and-set, and returns the data that it then has.
 ///
@@ -91,7 +93,9 @@ impl Updater {
             None => (Op::create_with(&self.path, new, &self.create), OpCode::CREATE),
         };
         let ops = Vec::from_iter(self.fence.clone().into_iter().chain([write]));
-        let error = match multi_once(&self.client, &ops, &self.path).await {
+        // It may be a container, which the server would remove once it has had a child.
+        let beside = path::parent(&self.path).filter(|_| old.is_some_and(|stat| stat.cversion == 0));
+        let error = match multi_once(&self.client, &ops, beside.unwrap_or(&self.path)).await {
             Ok(applied) => return Ok(Some(self.stat_after(old, new, applied).await)),
             Err(error) if error.outcome() == Outcome::Unknown => return Err(error.of_call(call)),
             Err(error) => error,

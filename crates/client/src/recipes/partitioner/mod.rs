@@ -15,7 +15,7 @@ use futures_util::{FutureExt, StreamExt};
 
 use self::plan::Plan;
 use super::supervisor::{Signal, Supervisor};
-use super::support::{check_path, child_path, fired, in_session, list_and_watch, none_if, race};
+use super::support::{check_path, child_path, fired, in_session, list_and_watch, none_if, race, remove};
 use super::wait_queue::{Claim, WaitQueue};
 use super::{LockOptions, Registration, RegistrationOptions, Term};
 use crate::retry::retry;
@@ -157,7 +157,13 @@ impl Partitioner {
         let read = async {
             let node = member.registered().await?;
             let (plan, watches) = in_session(&self.client, |session| self.plan(session)).await?;
-            Ok((plan.shards_of(path::name(&node)).collect(), watches))
+            // A create whose connection broke can land after the search for it, and nobody would run that member's shards.
+            let (folder, own) = (path::join(&self.path, "members"), path::name(&node));
+            let start = own.rsplit_once('-').map_or(own, |(start, _)| start);
+            for twin in plan.members.iter().filter(|name| name.starts_with(start) && *name != own) {
+                remove(&self.client, &path::join(&folder, twin)).await?;
+            }
+            Ok((plan.shards_of(own).collect(), watches))
         };
         match read.await {
             Ok((share, watches)) => (Ok(share), Some(watches)),

@@ -21,6 +21,7 @@ mod once;
 pub(super) use self::once::is_receipt;
 pub use self::once::{Applied, multi_once};
 use super::LockOptions;
+pub use super::deadline::in_time;
 use super::support::{check_path, protected};
 pub use super::support::{gone, in_session, remove};
 use super::wait_queue::Ticket;

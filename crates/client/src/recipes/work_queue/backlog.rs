@@ -8,10 +8,10 @@ use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared, pending, select_all, try_join_all, try_join3};
+use futures_util::future::{BoxFuture, Shared, join_all, pending, select_all, try_join, try_join3};
 
 use super::item::{due_of, now, priority_of};
-use super::{DELAYED, ENTRIES, Item, Place, TAKEN};
+use super::{DELAYED, ENTRIES, Item, Place, TAKEN, is_denial};
 use crate::recipes::support::{fired, list_and_watch, none_if, race};
 use crate::retry::retry;
 use crate::task::pause;
@@ -55,6 +55,7 @@ pub(super) struct Backlog {
     ready: VecDeque<String>,
     good_until: Option<Instant>,
     stretch: usize,
+    denied: HashSet<String>,
 }
 
 impl Backlog {
@@ -68,17 +69,22 @@ impl Backlog {
 
     /// Notes that another consumer had the last item.
     pub fn spread_out(&mut self) {
-        // Those of a lower priority must not be reached past what is left out.
+        // An item of a lower priority is no choice beside these.
         let priority = self.ready.front().map(|name| priority_of(name));
-        self.ready.truncate(self.ready.partition_point(|name| Some(priority_of(name)) == priority));
+        let alike = self.ready.partition_point(|name| Some(priority_of(name)) == priority);
         self.stretch = (2 * self.stretch + 1).min(MAX_STRETCH);
-        self.ready.drain(..fastrand::usize(..=self.stretch.min(self.ready.len())));
+        self.ready.drain(..fastrand::usize(..=self.stretch.min(alike / 2)));
+    }
+
+    /// Notes an item that this consumer may not have, so that it holds up no other.
+    pub fn deny(&mut self, name: &str) {
+        self.denied.insert(name.to_owned());
     }
 
     /// Waits until an item may be ready.
     pub fn change(&self, session: &Client) -> impl Future<Output = ()> + use<> {
         let changes = [&self.entries, &self.taken, &self.delayed].map(|listing| listing.changed.clone());
-        let (session, due) = (session.clone(), self.delayed.names.iter().find_map(due_of));
+        let (session, due) = (session.clone(), self.waiting().next().map(|(due, _)| due));
         async move {
             let Some(changes) = changes.into_iter().collect::<Option<Vec<_>>>() else { return };
             let falls_due = async {
@@ -93,17 +99,36 @@ impl Backlog {
 
     async fn refresh(&mut self, session: &Client, place: &Place) -> Result<()> {
         self.list(session, place).await?;
-        let due = self.delayed.names.iter().filter(|name| due_of(name).is_some_and(|due| due <= now()));
-        if !try_join_all(due.take(DUE_AT_ONCE).map(|name| promote(session, place, name))).await?.is_empty() {
+        let time = now();
+        let due = self.waiting().take_while(|(due, _)| *due <= time).take(DUE_AT_ONCE);
+        let moves =
+            join_all(due.map(async |(_, name)| (name.to_owned(), promote(session, place, name).await))).await;
+        if !moves.is_empty() {
             self.list(session, place).await?;
         }
-        let taken = HashSet::<&str>::from_iter(self.taken.names.iter());
+        for (name, moved) in moves {
+            moved.inspect_err(|error| self.denied.extend(is_denial(error).then_some(name)))?;
+        }
+        self.denied.retain(|name| self.entries.names.contains(name) || self.delayed.names.contains(name));
+        let taken =
+            HashSet::<&str>::from_iter(self.taken.names.iter().chain(self.denied.iter().map(String::as_str)));
         let free =
             self.entries.names.iter().filter(|name| name.starts_with("entry-") && !taken.contains(name));
         self.ready = free.map(str::to_owned).collect();
-        self.good_until = Some(Instant::now() + USE_PER_NAME * self.entries.names.len() as u32);
+        self.good_until = Some(
+            Instant::now() + USE_PER_NAME * (self.entries.names.len() + self.delayed.names.len()) as u32,
+        );
         self.stretch /= 2;
         Ok(())
+    }
+
+    /// The delayed items with their times, the earliest first.
+    fn waiting(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.delayed
+            .names
+            .iter()
+            .filter(|name| !self.denied.contains(*name))
+            .filter_map(|name| Some((due_of(name)?, name)))
     }
 
     async fn list(&mut self, session: &Client, place: &Place) -> Result<()> {
@@ -116,11 +141,10 @@ impl Backlog {
 /// Moves a delayed item to the entries. The deletion lets only one try succeed.
 async fn promote(session: &Client, place: &Place, name: &str) -> Result<()> {
     let node = place.node(DELAYED, name);
-    let Some((data, _)) = none_if(ErrorKind::NoNode, retry(session, || session.get(&node)).await)? else {
-        return Ok(());
-    };
+    let read = retry(session, || try_join(session.get(&node), place.like(session, &node))).await;
+    let Some(((data, _), own)) = none_if(ErrorKind::NoNode, read)? else { return Ok(()) };
     let item = priority_of(name).into_iter().fold(Item::new(data), Item::priority);
-    let ops = [Op::delete(node), item.creation(place)?];
+    let ops = [Op::delete(&node), item.creation(&own)?];
     match retry(session, || session.multi(&ops)).await {
         Err(error) if error.kind() == ErrorKind::NoNode && error.index() == Some(1) => {
             place.make_folders(session).await

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::future::join;
+use futures_util::future::{join, try_join};
 
 use super::item::priority_of;
 use super::{ENTRIES, Item, Place, TAKEN};
@@ -98,7 +98,8 @@ impl Claim {
     /// Removes the item for good, through lost connections.
     ///
     /// If the session has ended, it fails with that error, and the item comes back unless the [outcome](Error::outcome)
-    /// is unknown. If someone has deleted the item or the claim, it fails with [`ErrorKind::LockLost`].
+    /// is unknown. If someone has deleted the item, it fails with [`ErrorKind::LockLost`]. So it does if someone has deleted the
+    /// claim, unless another consumer has claimed the item since: then the first of the two to acknowledge wins.
     pub async fn ack(self) -> Result<()> {
         self.ack_with(&[]).await
     }
@@ -106,7 +107,7 @@ impl Claim {
     /// Like [`ack`](Self::ack), in one transaction with `ops`, which are so applied exactly once for each item. If one of
     /// them fails, the item is given back.
     pub async fn ack_with(mut self, ops: &[Op]) -> Result<()> {
-        let own = [Op::delete(&self.entry), Op::delete(&self.mark.node)];
+        let own = [Op::delete(&self.mark.node), Op::delete(&self.entry)];
         let (all, session) = ([&own, ops].concat(), &self.mark.session);
         let result = in_time(&self.place.client, &self.entry, retry(session, || session.multi(&all))).await;
         let error = match result.map_err(|error| (error.index(), error)) {
@@ -118,7 +119,7 @@ impl Claim {
             }
             Err((Some(0 | 1), error)) if error.kind() == ErrorKind::NoNode => {
                 let lost = Error::new(ErrorKind::LockLost, "the item or its claim was deleted");
-                Some(lost.with_path(&self.entry).with_outcome(Outcome::Refused))
+                Some(lost.with_path(&self.entry).with_outcome(error.outcome()))
             }
             Err((Some(index @ 2..), error)) => {
                 Some(error.with_index(index - own.len()).with_outcome(Outcome::Refused))
@@ -141,9 +142,12 @@ impl Claim {
         let item = priority_of(crate::path::name(&self.entry))
             .into_iter()
             .fold(Item::new(&self.data), Item::priority);
-        let creation = item.delay(delay).creation(&self.place)?;
+        let (place, session) = (&self.place, &self.mark.session);
         // kazoo makes a queue with no folder for delayed items.
-        in_time(&self.place.client, &self.entry, self.place.make_folders(&self.mark.session)).await?;
+        let prepare =
+            try_join(retry(session, || place.like(session, &self.entry)), place.make_folders(session));
+        let (own, ()) = in_time(&place.client, &self.entry, Box::pin(prepare)).await?;
+        let creation = item.delay(delay).creation(&own)?;
         self.ack_with(&[creation]).await
     }
 }

@@ -18,7 +18,7 @@ use super::support::{check_path, children, in_session, make_parents};
 use super::wait_queue::{self, Wait, WaitQueue};
 use crate::retry::retry;
 use crate::tree::Needs;
-use crate::{Acl, Client, CreateOptions, ErrorKind, Outcome, Parents, Result, ToData, path};
+use crate::{Acl, Client, CreateOptions, Error, ErrorKind, Outcome, Parents, Result, ToData, path};
 
 const ENTRIES: &str = "entries";
 const TAKEN: &str = "taken";
@@ -31,8 +31,8 @@ const IDLE_LOOK: Duration = Duration::from_secs(2);
 /// A work queue that loses nothing. An item stays until its [`Claim`] is acknowledged, and comes back if its consumer
 /// gives up or crashes. It can share a path with kazoo's `LockingQueue`.
 ///
-/// One consumer gets the items in order: by priority, and then by age. Several keep to the priorities, and spread out over
-/// the oldest. A long queue is listed only now and then, every 2 s at 100,000 items, so an urgent or returned item can wait
+/// One consumer gets the items in order: by priority, and then by age. Several spread out over the oldest of the first
+/// priority. A long queue is listed only now and then, every 2 s at 100,000 items, so an urgent or returned item can wait
 /// that long. Clones share that listing.
 ///
 /// ```
@@ -67,6 +67,13 @@ impl Place {
         path::join(&self.folder(folder), name)
     }
 
+    /// For an item that takes the place of `node`, with its ACL. A user whose hash is hidden becomes this session's login.
+    async fn like(&self, session: &Client, node: &str) -> Result<Place> {
+        let unmasked = |entry: Acl| if entry.is_masked() { Acl::creator(entry.perms) } else { entry };
+        let acl = Vec::from_iter(session.acl(node).await?.0.into_iter().map(unmasked));
+        Ok(Place { create: CreateOptions::persistent().acl(acl), ..self.clone() })
+    }
+
     /// They are persistent, as the numbers in a container start again.
     async fn make_folders(&self, client: &Client) -> Result<()> {
         let client = client.with_parents(Parents::Persistent);
@@ -76,6 +83,10 @@ impl Place {
         }
         Ok(())
     }
+}
+
+fn is_denial(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::NoAuth | ErrorKind::InvalidAcl)
 }
 
 impl WorkQueue {
@@ -115,7 +126,7 @@ impl WorkQueue {
         if ops.is_empty() { Ok(()) } else { in_time(client, path, Box::pin(push)).await.map(drop) }
     }
 
-    /// Waits for an item, and claims it.
+    /// Waits for an item, and claims it. An item that an ACL keeps from this consumer fails one call, and is then passed over.
     pub async fn claim(&self) -> Result<Claim> {
         check_path(&self.place.path)?;
         in_session(&self.place.client, |session| Box::pin(self.wait(session))).await
@@ -155,10 +166,15 @@ impl WorkQueue {
             let Some(name) = self.backlog.lock().await.next(session, &self.place).await? else {
                 return Ok(None);
             };
-            if let Some(claim) = Claim::take(session, &self.place, &name).await? {
-                return Ok(Some(claim));
+            match Claim::take(session, &self.place, &name).await {
+                Ok(None) => self.backlog.lock().await.spread_out(),
+                // The second operation is on the folder of claims, and would be refused for any item.
+                Err(error) if is_denial(&error) && error.index() != Some(1) => {
+                    self.backlog.lock().await.deny(&name);
+                    return Err(error);
+                }
+                taken => return taken,
             }
-            self.backlog.lock().await.spread_out();
         }
     }
 
@@ -179,7 +195,7 @@ impl WorkQueue {
             }
             if first.is_some() {
                 let change = self.backlog.lock().await.change(&session);
-                change.await;
+                within(&session, IDLE_LOOK, change).await;
                 continue;
             }
             first = within(&session, IDLE_LOOK, turn.as_mut()).await.transpose()?;

@@ -44,27 +44,26 @@ async fn an_update_gives_its_stat_after_a_lost_reply_or_says_that_nobody_can_tel
             (expected, real.version, real.mzxid, real.mtime, real.czxid)
         );
     }
-    // Neither of these can have a receipt.
+    // It has had a child, and can have no receipt.
     let no_deletes =
         CreateOptions::persistent().acl([Acl::anyone(Perms::READ | Perms::WRITE | Perms::CREATE)]);
-    for (path, options) in [("/ephemeral", CreateOptions::ephemeral()), ("/guarded", no_deletes)] {
-        client.create_with(path, "5\r\n", &options).await.unwrap();
-        let number = Typed::<u64>::text(&client, path);
-        assert_eq!(number.update(next).await.unwrap().0, 6);
-        let mut multis = 0;
-        proxy.once(
-            move |frame| {
-                frame.is_reply(opcode::MULTI) && {
-                    multis += 1;
-                    multis == 2
-                }
-            },
-            Action::Cut,
-        );
-        assert_eq!(number.update(next).await.unwrap_err().outcome(), Outcome::Unknown);
-        let (value, stat) = number.get().await.unwrap().unwrap();
-        assert_eq!((value, stat.num_children), (7, 0));
-    }
+    client.create_with("/guarded", "5\r\n", &no_deletes).await.unwrap();
+    client.create("/guarded/child", "").await.unwrap();
+    let guarded = Typed::<u64>::text(&client, "/guarded");
+    assert_eq!(guarded.update(next).await.unwrap().0, 6);
+    proxy.once(
+        |frame| frame.is_reply(opcode::MULTI) && frame.body().starts_with(&opcode::SET_DATA.to_be_bytes()),
+        Action::Cut,
+    );
+    assert_eq!(guarded.update(next).await.unwrap_err().outcome(), Outcome::Unknown);
+    let (value, stat) = guarded.get().await.unwrap().unwrap();
+    assert_eq!((value, stat.num_children), (7, 1));
+
+    // One that has had none may be a container, which must not get its first.
+    client.create("/childless", "5").await.unwrap();
+    proxy.lose_reply(opcode::MULTI);
+    assert_eq!(Typed::<u64>::text(&client, "/childless").update(next).await.unwrap().0, 6);
+    assert_eq!(direct.exists("/childless").await.unwrap().unwrap().cversion, 0);
 
     let held = proxy.once(|frame| frame.is_reply(opcode::MULTI), Action::Stall);
     let lose_session = async {

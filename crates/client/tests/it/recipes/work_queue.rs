@@ -131,3 +131,26 @@ async fn consumers_of_a_long_queue_seldom_meet() {
     assert!(tries(&proxy) < 2000 * 4, "{}", tries(&proxy));
     direct.delete_tree("/q").await.unwrap();
 }
+
+#[tokio::test]
+async fn a_protected_item_keeps_its_acl_and_holds_up_no_consumer() {
+    let client = sandbox().await;
+    let (queue, owner) = (WorkQueue::new(&client, "/q"), crate::support::as_user(&client, "owner").await);
+    queue.push("open").await.unwrap();
+    let private = [znode_client::Acl::creator(znode_client::Perms::ALL)];
+    let secret = Item::new("secret").priority(0);
+    WorkQueue::new(&owner, "/q")
+        .with_acl(private)
+        .push_all([secret.delay(Duration::from_millis(1))])
+        .await
+        .unwrap();
+    let (consumer, open) = (WorkQueue::new(&owner, "/q"), queue.claim().await);
+    let open = match open {
+        Err(_) => queue.claim().await.unwrap(),
+        Ok(open) => open,
+    };
+    in_time(consumer.claim()).await.unwrap().release_after(Duration::ZERO).await.unwrap();
+    open.release().await.unwrap();
+    assert_eq!(queue.claim().await.unwrap_err().kind(), ErrorKind::NoAuth);
+    assert_eq!([next(&queue).await, next(&consumer).await], ["open", "secret"]);
+}
