@@ -1,5 +1,6 @@
 //! Runs many clients against a real ensemble while members and links fail, and checks what they saw.
 
+mod examples;
 mod faults;
 mod figures;
 mod history;
@@ -42,6 +43,9 @@ async fn main() -> Result<()> {
     let mut args = pico_args::Arguments::from_env();
     if let Some(hosts) = args.opt_value_from_str::<_, String>(holder::FLAG)? {
         return holder::run(&hosts).await;
+    }
+    if let Some(hosts) = args.opt_value_from_str::<_, String>(examples::FLAG)? {
+        return examples::run(&hosts).await;
     }
     if args.contains("--margins") {
         return figures::margins(&std::env::current_exe()?.with_file_name("zk"));

@@ -14,6 +14,7 @@ use znode_client::tree::WalkOptions;
 use znode_client::{Client, CreateOptions, Op};
 use znode_harness::{PATIENCE, unblock};
 
+use crate::examples::Services;
 use crate::faults::Network;
 use crate::history::{self, Entry, Truth};
 use crate::work::{CLOSED, LAST, Round, Worker};
@@ -57,6 +58,9 @@ pub async fn run(
         workers.spawn(worker().own_shards());
         workers.spawn(worker().update());
         workers.spawn(worker().queue());
+        workers.spawn(worker().lock_both());
+        workers.spawn(worker().lease());
+        workers.spawn(worker().stay_registered());
         for lock in &LOCKS[..2] {
             workers.spawn(worker().contend(lock));
         }
@@ -66,6 +70,9 @@ pub async fn run(
     let holders =
         (CLIENTS..CLIENTS + HOLDERS).map(|number| holder::spawn(&(network.connect_string(number) + root)));
     let mut holders = holders.collect::<Result<Vec<_>>>()?;
+    let examples = Services::start((0..2).map(|number| network.connect_string(number) + root))?;
+    let fate = rng.fork();
+    let examples = unblock(move || examples.torment(LENGTH, fate));
     let (faults, holders) = unblock(move || {
         let (started, mut faults) = (Instant::now(), Vec::new());
         while started.elapsed() < LENGTH {
@@ -89,6 +96,7 @@ pub async fn run(
         let history = std::mem::take(&mut *round.history.lock().unwrap());
         let broken = history::check(&history, &truth);
         ensure!(broken.is_empty(), "{}", broken.join("\n"));
+        examples.await?.check(&referee).await?;
         services::check(&referee, &round).await?;
         check_leftovers(&referee, &caches).await?;
         until("the clean-up", async || referee.delete_tree("/").await.ok()).await?;

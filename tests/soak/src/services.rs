@@ -3,12 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tokio::time::sleep;
-use znode_client::recipes::{Claim, Election, Item, Partitioner, Term, Typed, WorkQueue};
-use znode_client::{Client, Op};
+use znode_client::recipes::{
+    self, Claim, Election, Item, Partitioner, Registration, RegistrationOptions, Term, TimedLease, Typed,
+    WorkQueue,
+};
+use znode_client::{Client, ErrorKind, Op};
 
 use crate::history::Fate;
 use crate::round::until;
@@ -23,8 +26,10 @@ pub struct Ledger {
     /// The values that updates returned.
     values: HashSet<u64>,
     pushes: Vec<(String, Fate)>,
-    /// For the lead and each shard, the highest token under which a step has run.
-    tokens: HashMap<Option<u32>, i64>,
+    /// For the lead, each shard and each lock, the highest token under which a step has run.
+    tokens: HashMap<String, i64>,
+    /// The last to take the timed lease, and how long that lasts at least.
+    lease: Option<(usize, Instant)>,
     faults: Vec<String>,
 }
 
@@ -36,15 +41,20 @@ async fn until_over(round: &Round) {
     }
 }
 
-/// A task that never asks whether it may run.
-async fn step(round: Arc<Round>, shard: Option<u32>, term: Term) -> Result<()> {
-    while term.sleep(Duration::from_millis(10)).await {
-        let Ledger { tokens, faults, .. } = &mut *round.ledger.lock().unwrap();
-        let highest = tokens.entry(shard).or_default();
-        if term.token() < *highest {
-            faults.push(format!("the task of {shard:?} ran under {:#x} after {highest:#x}", term.token()));
+impl Ledger {
+    fn step(&mut self, name: &str, token: i64) {
+        let highest = self.tokens.entry(name.to_owned()).or_default();
+        if token < *highest {
+            self.faults.push(format!("{name} ran under {token:#x} after {highest:#x}"));
         }
-        *highest = term.token().max(*highest);
+        *highest = token.max(*highest);
+    }
+}
+
+/// A task that never asks whether it may run.
+async fn step(round: Arc<Round>, name: String, term: Term) -> Result<()> {
+    while term.sleep(Duration::from_millis(10)).await {
+        round.ledger.lock().unwrap().step(&name, term.token());
     }
     Ok(())
 }
@@ -57,13 +67,61 @@ async fn finish(claim: Claim) -> Result<()> {
 
 impl Worker {
     pub async fn lead(self) -> Result<()> {
-        let task = |term| step(self.round.clone(), None, term);
+        let task = |term| step(self.round.clone(), "the leader".into(), term);
         Ok(Election::new(&self.client, "/leader").lead("id", until_over(&self.round), task).await?)
     }
 
     pub async fn own_shards(self) -> Result<()> {
-        let task = |shard, term| step(self.round.clone(), Some(shard), term);
+        let task = |shard, term| step(self.round.clone(), format!("shard {shard}"), term);
         Ok(Partitioner::new(&self.client, "/shards", SHARDS).run("id", until_over(&self.round), task).await?)
+    }
+
+    /// A deadlock shows as a hang.
+    pub async fn lock_both(mut self) -> Result<()> {
+        let mut paths = ["/left", "/right"];
+        while self.pace().await {
+            self.rng.shuffle(&mut paths);
+            let guards =
+                recipes::Mutex::lock_all(&paths.map(|path| recipes::Mutex::new(&self.client, path))).await?;
+            for (path, guard) in paths.iter().zip(&guards).filter(|(_, guard)| guard.is_held()) {
+                self.round.ledger.lock().unwrap().step(path, guard.token());
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn lease(mut self) -> Result<()> {
+        let (lease, time) = (TimedLease::new(&self.client, "/lease"), Duration::from_secs(1));
+        while self.pace().await {
+            let asked = Instant::now();
+            let taken =
+                expected(lease.try_take(&self.number.to_string(), time).await, &[ErrorKind::LockLost])?;
+            if taken.unwrap_or(false) {
+                let before = self.round.ledger.lock().unwrap().lease.replace((self.number, asked + time));
+                let is_free = |(holder, end)| holder == self.number || end <= Instant::now();
+                ensure!(before.is_none_or(is_free), "a timed lease was taken before its end");
+            }
+            // A holder that asks again at once would keep it.
+            sleep(Duration::from_millis(if self.round.is_over.load(Ordering::Relaxed) {
+                0
+            } else {
+                self.rng.u64(..3000)
+            }))
+            .await;
+        }
+        Ok(())
+    }
+
+    /// After the faults, a node with a time to live is in place again. One that is not shows as a hang.
+    pub async fn stay_registered(self) -> Result<()> {
+        let (node, options) =
+            (format!("/alive/{}", self.number), RegistrationOptions::new().ttl(Duration::from_secs(1)));
+        let registration = Registration::with_options(&self.client, &node, "", &options);
+        until_over(&self.round).await;
+        while !matches!(expected(self.client.exists(&node).await, &[])?, Ok(Some(_))) {
+            sleep(Duration::from_millis(50)).await;
+        }
+        expected(registration.close().await, &[]).map(drop)
     }
 
     pub async fn update(mut self) -> Result<()> {
@@ -133,6 +191,6 @@ pub async fn check(referee: &Client, round: &Round) -> Result<()> {
         faults.push(format!("the item {id} was pushed as {fate:?}, and the results say otherwise"));
     }
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
-    ensure!(!tokens.is_empty(), "no supervised task ran");
+    ensure!(!tokens.is_empty(), "nothing ran under a lock");
     Ok(())
 }
