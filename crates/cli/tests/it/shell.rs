@@ -120,7 +120,7 @@ fn a_silent_server_stops_neither_typing_nor_ctrl_c() {
     let asked = |code| proxy.requests().iter().any(|frame| frame.is_request(code));
     proxy.stall(Direction::ToClient);
     shell.press("get /n\t");
-    wait_until("the listing", || asked(opcode::GET_CHILDREN));
+    wait_until("the listing", || asked(opcode::GET_CHILDREN2));
     shell.press("ode");
     shell.wait_for_line("> get /node");
     shell.press("\r");

@@ -164,8 +164,13 @@ impl Supervisor {
         let (client, mut backoff) = (&self.queue.client, Backoff::default());
         while !term.is_stopping() {
             let reconnects = client.stats().reconnects;
-            let report =
-                |error: E| tracing::warn!(%error, path = self.queue.path, "a supervised task has failed");
+            let report = |error: E| {
+                tracing::warn!(
+                    error = format!("{error:#}"),
+                    path = self.queue.path,
+                    "a supervised task has failed"
+                )
+            };
             let run = async { task(term.clone()).await.map_err(report) };
             let Some(result) = term.guard.supervise(run).await else { return };
             // A failure that came with a lost connection says nothing against this party.

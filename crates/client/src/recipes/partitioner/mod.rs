@@ -65,13 +65,14 @@ impl Partitioner {
         Partitioner { options, ..self }
     }
 
-    /// Joins as a worker, and runs `task` for each of its shards until `shutdown` ends.
+    /// Joins as a worker, and runs `task` for each of its shards until `shutdown` ends. `id` goes into the name of its
+    /// node, so it can neither be empty nor contain `/`.
     ///
     /// A task is [paused](super::Guard::supervise) while its shard is in doubt, and dropped if that is lost. When the
     /// shard moves, and at `shutdown`, it is [told to stop](Term::stopping), and the next owner waits for it for
     /// the [time to drain](LockOptions::drain). One that ends by itself starts again, and its error is logged.
     ///
-    /// The tasks run inside this future. To outlast an expiry, it needs a client that
+    /// The tasks run inside this future, so one that blocks holds up all. To outlast an expiry, it needs a client that
     /// [renews](crate::Builder::renew_session) its sessions.
     pub async fn run<F, E>(
         &self,

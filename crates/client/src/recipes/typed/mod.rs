@@ -22,7 +22,7 @@ use crate::{Acl, Client, Data, Error, ErrorKind, Op, Outcome, Result, Stat};
 /// A node that holds a `T`. A missing node has no value, and neither has an empty one that the codec refuses.
 ///
 /// Each write is applied [exactly once](super::parts::multi_once), or the error's [outcome](Error::outcome) says that
-/// nobody can tell. It creates a missing node, and its parents.
+/// nobody can tell. All but `set_if` create a missing node, and its parents.
 ///
 /// ```
 /// # async fn demo(client: znode_client::Client) -> znode_client::Result<()> {
@@ -85,14 +85,19 @@ impl<T: 'static> Typed<T> {
         self.write(|_| Ok(data.clone())).await
     }
 
-    /// Sets the value if the node has this version, and otherwise fails with [`ErrorKind::BadVersion`].
+    /// Sets the value if the node has this version. Otherwise it fails with [`ErrorKind::BadVersion`], or with
+    /// [`ErrorKind::NoNode`].
     pub async fn set_if(&self, value: &T, version: i32) -> Result<Stat> {
         let data = self.encode(value)?;
+        let refusal = |kind, why: String| {
+            Error::new(kind, why).with_path(&self.node.path).with_outcome(Outcome::Refused)
+        };
         self.write(|old| match old {
             Some((_, stat)) if stat.version == version => Ok(data.clone()),
-            _ => Err(Error::new(ErrorKind::BadVersion, "")
-                .with_path(&self.node.path)
-                .with_outcome(Outcome::Refused)),
+            Some((_, stat)) => {
+                Err(refusal(ErrorKind::BadVersion, format!("it is {}, and not {version}", stat.version)))
+            }
+            None => Err(refusal(ErrorKind::NoNode, "set_if does not create it".into())),
         })
         .await
     }

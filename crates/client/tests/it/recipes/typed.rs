@@ -92,6 +92,7 @@ async fn an_update_is_fenced_and_passes_on_the_users_error() {
     let client = sandbox().await;
     let guard = Mutex::new(&client, "/lock").lock().await.unwrap();
     let names = Typed::<Vec<String>>::json(&client, "/a/names").fenced(guard.check());
+    assert_eq!(names.set_if(&vec![], 0).await.unwrap_err().kind(), ErrorKind::NoNode);
     let stat = names.set(&vec!["é".into()]).await.unwrap();
     assert_eq!(client.get("/a/names").await.unwrap().0, r#"["é"]"#);
     assert!(matches!(names.update(|_| Err(Mine::TooMany)).await, Err(Mine::TooMany)));
