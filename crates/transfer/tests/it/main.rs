@@ -101,10 +101,13 @@ async fn an_export_counts_what_changed_while_it_was_made() {
         for path in ["/a/b", "/a/d", "/a/d"].into_iter().filter(|_| changes > 0) {
             client.set(path, "new").await.unwrap();
         }
-        client.create("/a/brief", "").await.unwrap();
-        client.delete("/a/brief").await.unwrap();
-        let ephemeral = znode_client::CreateOptions::ephemeral();
-        client.create_with(&format!("/a/lock{changes}"), "", &ephemeral).await.unwrap();
+        // An older server shows these in their parent.
+        if znode_harness::version().at_least(3, 6) {
+            client.create("/a/brief", "").await.unwrap();
+            client.delete("/a/brief").await.unwrap();
+            let ephemeral = znode_client::CreateOptions::ephemeral();
+            client.create_with(&format!("/a/lock{changes}"), "", &ephemeral).await.unwrap();
+        }
         client.set("/", "elsewhere").await.unwrap();
         while export.next_chunk(&never).await.unwrap().is_some() {}
         assert_eq!(export.summary().changed_meanwhile, changes);
